@@ -1,0 +1,1 @@
+//! Durable books with group commit.

@@ -1,0 +1,1 @@
+//! The buyer: pays, verifies and audits.

@@ -1,0 +1,1 @@
+//! Earnest's escrow contract, its client and its MPP method.

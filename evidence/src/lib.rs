@@ -1,0 +1,1 @@
+//! Evidence of effort: pools, graders, beacon, betting and dispute bundles.

@@ -1,0 +1,1 @@
+//! Earnest's signed structures, harness graphs, pricing and receipt verification.

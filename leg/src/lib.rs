@@ -1,0 +1,1 @@
+//! One attested HTTPS call: seal, opening, verifier and prover.

@@ -1,0 +1,1 @@
+//! The notary: relays, seals and rules.

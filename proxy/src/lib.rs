@@ -1,0 +1,1 @@
+//! The proxy: sells calls and proves them.

@@ -1,0 +1,1 @@
+//! An embedded chain, beacon and provider, and sellers that cheat.
