@@ -1,5 +1,7 @@
 //! The structures that parties sign, as EIP-712 typed data. The contracts declare the same ones.
 
+#![allow(missing_docs, reason = "fields such as `buyer` and `deal` name themselves")]
+
 alloy_sol_types::sol! {
     /// What a seller signs to offer a manifest.
     #[derive(Debug, PartialEq, Eq)]

@@ -1,0 +1,217 @@
+//! What a request body asks for, as far as price and the seller's account are concerned.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, value::RawValue};
+use serde_with::serde_as;
+
+use super::{Api, list, strict_json, text};
+
+/// The parts of a request that decide what it costs and what it can reach.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ask {
+    /// The model.
+    pub model: String,
+    /// The reasoning settings, as text that is equal when they are.
+    pub effort: String,
+    /// Whether the reply is to be streamed.
+    pub streamed: bool,
+    /// Whether the reply will carry usage. A Chat stream does so only when asked.
+    pub reports_usage: bool,
+    /// The limit on each choice's output tokens.
+    pub max_output: Option<u64>,
+    /// How many choices the model is to write.
+    pub choices: u64,
+    /// Whether the input can hold more tokens than the body has bytes, as with an image.
+    pub expands: bool,
+    /// Features that the upstream bills apart from tokens, such as its own tools.
+    pub extras: BTreeSet<String>,
+    /// Ids of things stored in the seller's account.
+    pub stored: BTreeSet<String>,
+}
+
+/// Why a body is not a request.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidRequest {
+    /// The body does not parse.
+    #[error("the body is not valid JSON: {0}")]
+    Json(String),
+    /// A field is missing or of the wrong type.
+    #[error("the body's {0:?} must be {1}")]
+    Field(&'static str, &'static str),
+    /// A top-level field that some servers would read as another.
+    #[error("the body's field {0:?} must be in lower-case ASCII")]
+    Spelling(String),
+}
+
+const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+
+/// Top-level fields that switch on something billed apart from tokens.
+const EXTRA_FIELDS: [&str; 8] = [
+    "mcp_servers",
+    "web_search_options",
+    "audio",
+    "prediction",
+    "plugins",
+    "models",
+    "background",
+    "inference_geo",
+];
+
+/// Tools that the agent runs itself. Anthropic's have a date after the name.
+const CLIENT_TOOLS: [&str; 10] = [
+    "",
+    "function",
+    "custom",
+    "namespace",
+    "local_shell",
+    "apply_patch",
+    "bash",
+    "text_editor",
+    "computer",
+    "memory",
+];
+
+/// Content whose size in tokens has nothing to do with its size in bytes.
+const MEDIA: [&str; 7] =
+    ["image", "image_url", "input_image", "document", "file", "input_file", "input_audio"];
+
+impl Ask {
+    /// Reads a request to `api`.
+    pub fn read(api: Api, body: &[u8]) -> Result<Self, InvalidRequest> {
+        let body =
+            strict_json::parse(body).map_err(|error| InvalidRequest::Json(error.to_string()))?;
+        let model =
+            body["model"].as_str().ok_or(InvalidRequest::Field("model", "a model's name"))?;
+        // Servers written in Go match field names whatever their case.
+        let mut fields = body.as_object().into_iter().flat_map(Map::keys);
+        if let Some(field) =
+            fields.find(|field| !field.is_ascii() || **field != field.to_lowercase())
+        {
+            return Err(InvalidRequest::Spelling(field.clone()));
+        }
+
+        let streamed = optional(&body, "stream", "true or false", Value::as_bool)?.unwrap_or(false);
+        let whole_number = |field| optional(&body, field, "a whole number", Value::as_u64);
+        let limits: Vec<_> =
+            OUTPUT_LIMITS.into_iter().map(whole_number).collect::<Result<_, _>>()?;
+        let effort = [
+            &body["reasoning_effort"],
+            &body["reasoning"]["effort"],
+            &body["thinking"],
+            &body["output_config"]["effort"],
+        ];
+
+        let mut ask = Self {
+            model: model.into(),
+            effort: effort.map(Value::to_string).join(" "),
+            streamed,
+            reports_usage: api != Api::Chat
+                || !streamed
+                || body["stream_options"]["include_usage"] == true,
+            // Another API's limit would be ignored upstream, and so bounds nothing.
+            max_output: match api {
+                Api::Chat => limits[0].max(limits[1]),
+                Api::Messages => limits[0],
+                Api::Responses => limits[2],
+            },
+            choices: whole_number("n")?.unwrap_or(1).max(1),
+            expands: false,
+            extras: extras(&body),
+            stored: BTreeSet::new(),
+        };
+        for field in ["previous_response_id", "conversation", "container", "prompt"] {
+            ask.note_stored(&body[field]);
+        }
+        for field in ["messages", "system", "input"] {
+            ask.scan_content(&body[field]);
+        }
+        ask.expands |= !ask.extras.is_empty() || !ask.stored.is_empty();
+        Ok(ask)
+    }
+
+    /// Walks messages and their blocks, but not tool arguments, which are the agent's own data.
+    fn scan_content(&mut self, content: &Value) {
+        match content {
+            Value::Array(parts) => parts.iter().for_each(|part| self.scan_content(part)),
+            Value::Object(part) => {
+                let kind = text(&content["type"]);
+                self.expands |= MEDIA.contains(&kind) || part.contains_key("encrypted_content");
+                self.note_stored(&content["file_id"]);
+                self.note_stored(&content["audio"]);
+                // An item that is only an id is fetched from the account.
+                let by_reference = match kind {
+                    "item_reference" | "image_generation_call" => true,
+                    "reasoning" => content["encrypted_content"].is_null(),
+                    "" => !part.contains_key("role"),
+                    _ => false,
+                };
+                if by_reference {
+                    self.note_stored(&content["id"]);
+                }
+                for field in ["content", "source", "file", "output"] {
+                    self.scan_content(&content[field]);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_stored(&mut self, reference: &Value) {
+        if !reference.is_null() {
+            self.stored
+                .insert(reference.as_str().map_or_else(|| reference.to_string(), str::to_owned));
+        }
+    }
+}
+
+fn optional<T>(
+    body: &Value,
+    field: &'static str,
+    expected: &'static str,
+    read: fn(&Value) -> Option<T>,
+) -> Result<Option<T>, InvalidRequest> {
+    match &body[field] {
+        Value::Null => Ok(None),
+        value => read(value).map(Some).ok_or(InvalidRequest::Field(field, expected)),
+    }
+}
+
+fn extras(body: &Value) -> BTreeSet<String> {
+    let fields =
+        EXTRA_FIELDS.into_iter().filter(|&field| !body[field].is_null() && body[field] != false);
+    let tools = list(&body["tools"])
+        .iter()
+        .map(|tool| text(&tool["type"]).trim_end_matches(|c: char| c.is_ascii_digit() || c == '_'))
+        .filter(|kind| !CLIENT_TOOLS.contains(kind));
+    let tiers = [text(&body["service_tier"]), text(&body["speed"])].into_iter().filter(|tier| {
+        !["", "auto", "default", "flex", "standard", "standard_only"].contains(tier)
+    });
+    fields.chain(tools).chain(tiers).map(str::to_owned).collect()
+}
+
+/// A Chat body that asks for usage on its stream. Every other value keeps its bytes and its place.
+pub fn with_stream_usage(body: &[u8]) -> Result<Bytes, InvalidRequest> {
+    #[serde_as]
+    #[derive(Serialize, Deserialize)]
+    struct Fields<'a>(
+        #[serde(borrow)]
+        #[serde_as(as = "serde_with::Map<_, _>")]
+        Vec<(String, &'a RawValue)>,
+    );
+
+    let edit = || {
+        let Fields(mut fields) = serde_json::from_slice(body)?;
+        let given = fields.extract_if(.., |(name, _)| name == "stream_options").last();
+        let given =
+            given.map(|(_, options)| serde_json::from_str::<Option<Map<_, _>>>(options.get()));
+        let mut options = given.transpose()?.flatten().unwrap_or_default();
+        options.insert("include_usage".into(), true.into());
+        let options = serde_json::value::to_raw_value(&options)?;
+        fields.push(("stream_options".into(), &options));
+        serde_json::to_vec(&Fields(fields))
+    };
+    edit().map(Bytes::from).map_err(|error| InvalidRequest::Json(error.to_string()))
+}
