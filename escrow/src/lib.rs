@@ -1,1 +1,18 @@
 //! Earnest's escrow contract, its client and its MPP method.
+//!
+//! An [`Escrow`] acts on one deployed contract for one key. Each action is simulated before it is sent and returns once
+//! it is mined. After any [`Error`], read the state again (with [`Escrow::deal`], say) and act on what it shows.
+
+mod abi;
+mod client;
+mod error;
+// pub mod method; // Uncomment once earnest_harness exports Manifest.
+mod state;
+mod wallet;
+
+pub use self::{
+    client::Escrow,
+    error::{Error, Revert},
+    state::{Bond, DealState, Params, Phase},
+    wallet::Wallet,
+};
