@@ -4,6 +4,7 @@ pub mod audit;
 pub mod beacon;
 pub mod generate;
 pub mod grader;
+pub mod heartwood;
 pub mod item;
 pub mod pool;
 pub mod screen;

@@ -2,6 +2,7 @@
 
 use earnest_harness::Call;
 use earnest_harness::api::{Api, Ask, InvalidRequest};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 /// Why a ruling cannot count an item.
@@ -65,7 +66,7 @@ pub(super) fn check(call: &Call, model: &str) -> Result<(), NotSelfContained> {
     body.iter().try_for_each(|(field, value)| match field.as_str() {
         _ if !allows_field(api, field) => Err(NotSelfContained::Field(field.clone())),
         "messages" | "input" | "system" | "instructions" => content(value),
-        "tools" => elements(value).iter().try_for_each(client_tool),
+        "tools" => tools(value),
         _ => Ok(()),
     })
 }
@@ -75,8 +76,11 @@ pub(crate) fn parse(call: &Call) -> Result<(Api, Ask, Map<String, Value>), NotSe
     let endpoint = || NotSelfContained::Endpoint(format!("{} {}", call.method, call.path));
     let api = call.api().filter(|_| call.method == "POST").ok_or_else(endpoint)?;
     let ask = Ask::read(api, &call.body)?;
-    let body = serde_json::from_slice(&call.body);
-    Ok((api, ask, body.map_err(|error| InvalidRequest::Json(error.to_string()))?))
+    Ok((api, ask, json(&call.body)?))
+}
+
+pub(crate) fn json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, InvalidRequest> {
+    serde_json::from_slice(body).map_err(|error| InvalidRequest::Json(error.to_string()))
 }
 
 pub(crate) fn allows_field(api: Api, field: &str) -> bool {
@@ -109,12 +113,12 @@ pub(crate) fn content(value: &Value) -> Result<(), NotSelfContained> {
     })
 }
 
-/// Checks that the caller, not the provider, would run the tool.
-pub(crate) fn client_tool(tool: &Value) -> Result<(), NotSelfContained> {
-    match type_of(tool, "custom") {
+/// Checks that the caller, not the provider, would run a tool or a list of tools.
+pub(crate) fn tools(value: &Value) -> Result<(), NotSelfContained> {
+    elements(value).iter().try_for_each(|tool| match type_of(tool, "custom") {
         "function" | "custom" => Ok(()),
         other => Err(NotSelfContained::Tool(other.to_owned())),
-    }
+    })
 }
 
 fn type_of<'a>(value: &'a Value, default: &'a str) -> &'a str {

@@ -1,0 +1,59 @@
+use rand::{Rng, RngExt};
+
+use super::{Level, Puzzle, pick};
+
+const SETTINGS: [(&str, &str); 4] = [
+    ("Start with", "What is the result?"),
+    ("Take the number", "What number do you end with?"),
+    ("A counter begins at", "What is its final value?"),
+    ("A spreadsheet cell begins at", "What does the cell hold now?"),
+];
+
+/// One operation on a running value.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub(super) operator: char,
+    pub(super) operand: u64,
+    before: u64,
+    pub(super) after: u64,
+}
+
+impl Step {
+    /// A step that keeps `before` positive, and small enough to work with by hand.
+    pub(super) fn random(before: u64, level: Level, rng: &mut impl Rng) -> Self {
+        let (amount, factor, modulus) = (level.amount(rng), level.factor(rng), level.modulus(rng));
+        let may_multiply = before < if level.is_elementary() { 40 } else { modulus };
+        let (operator, operand, after) = match rng.random_range(0..3) {
+            _ if !level.is_elementary() && before > 2 * modulus => ('%', modulus, before % modulus),
+            0 if may_multiply && before > 1 => ('*', factor, before * factor),
+            0 | 1 if before > amount => ('-', amount, before - amount),
+            _ => ('+', amount, before + amount),
+        };
+        Self { operator, operand, before, after }
+    }
+
+    pub(super) fn working(self) -> String {
+        format!("{} {} {} = {}", self.before, self.operator, self.operand, self.after)
+    }
+}
+
+pub(super) fn puzzle(level: Level, rng: &mut impl Rng) -> Puzzle {
+    let (opening, question) = pick(&SETTINGS, rng);
+    let mut value = 10 + level.amount(rng);
+    let mut text = format!("{opening} {value}.");
+    let mut working = Vec::new();
+    for _ in 0..level.steps() {
+        let step = Step::random(value, level, rng);
+        let verbs = match step.operator {
+            '+' => ["Add", "Increase it by"],
+            '-' => ["Subtract", "Take away"],
+            '*' => ["Multiply by", "Multiply that by"],
+            _ => ["Keep the remainder after dividing by", "Reduce it modulo"],
+        };
+        let verb = if level.is_elementary() { verbs[0] } else { pick(&verbs, rng) };
+        text += &format!(" {verb} {}.", step.operand);
+        working.push(step.working());
+        value = step.after;
+    }
+    Puzzle { text: format!("{text} {question}"), working, answer: value.to_string() }
+}

@@ -1,0 +1,154 @@
+//! Turns an agent's request into a mould for challenges.
+
+use alloy_primitives::B256;
+use earnest_harness::Call;
+use serde_json::{Value, json};
+
+use super::body::Body;
+use super::no_effort;
+use crate::grader::Grader;
+use crate::item::{NotSelfContained, contained};
+
+/// Marks the prompt's place in a body. JSON text never holds this character unescaped.
+const HOLE: &str = "\0";
+
+/// Output tokens to allow for hidden reasoning, where the request turns it on.
+const REASONING_ROOM: u64 = 4096;
+
+/// A request with nothing left of its conversation but the system prompt.
+#[derive(Clone)]
+pub(super) struct Template {
+    body: Body,
+    /// The system and developer turns, as text. None if the conversation is a bare string.
+    system_turns: Option<Vec<String>>,
+    /// A user turn in the agent's own form, with a hole for its text.
+    user_turn: Value,
+}
+
+/// A template's body, cut in two where the prompt goes.
+pub(super) struct Frame {
+    body: Body,
+    before: String,
+    after: String,
+    has_tools: bool,
+}
+
+impl Template {
+    pub(super) fn new(call: &Call) -> Result<Self, NotSelfContained> {
+        let mut body = Body::read(call)?;
+        let api = body.api;
+        body.retain(|field| contained::allows_field(api, field));
+        body.remove(&["response_format", "stop", "stop_sequences"]);
+        body.remove_inside("output_config", "format");
+        body.remove_inside("text", "format");
+        for field in ["system", "instructions"] {
+            if contained::content(&body.get(field)).is_err() {
+                body.remove(&[field]);
+            }
+        }
+        keep_optional_client_tools(&mut body);
+
+        let turns = body.elements(body.conversation());
+        let user_turn =
+            user_turn(turns.iter().map(|(_, turn)| turn).find(|it| it["role"] == "user"));
+        let is_system = |turn: &Value| turn["role"] == "system" || turn["role"] == "developer";
+        let system_turns = turns
+            .into_iter()
+            .take_while(|(_, turn)| is_system(turn))
+            .filter_map(|(text, turn)| contained::content(&turn).is_ok().then_some(text));
+        let is_list = !body.get(body.conversation()).is_string();
+        let system_turns = is_list.then(|| system_turns.collect());
+        body.set_text(body.conversation(), HOLE.to_owned());
+        Ok(Self { body, system_turns, user_turn })
+    }
+
+    /// Leaves out the form of the user's turn, which agents change as they move a cache mark.
+    pub(super) fn shape(&self) -> B256 {
+        let system = self.system_turns.as_deref().unwrap_or_default().concat();
+        self.body.call(self.body.text() + &system).digest()
+    }
+
+    /// Raises a token limit that would cut off `room` tokens of working.
+    pub(super) fn with_room(&self, room: u64) -> Self {
+        let mut template = self.clone();
+        let body = &mut template.body;
+        let settings = [
+            body.get("reasoning_effort"),
+            body.get("reasoning")["effort"].clone(),
+            body.get("thinking")["type"].clone(),
+        ];
+        let reasons = settings.iter().any(|it| it.is_string() && it != "none" && it != "disabled");
+        let room = room + if reasons { REASONING_ROOM } else { 0 };
+        for field in body.limits() {
+            if body.get(field).as_u64().is_some_and(|limit| limit < room) {
+                body.set(field, &room.into());
+            }
+        }
+        template
+    }
+
+    /// A request for the answer to `puzzle`, with no room to work it out.
+    pub(super) fn answer_only(&self, puzzle: &str, answer: &str, grader: &Grader) -> Call {
+        let mut template = self.clone();
+        no_effort::restrict(&mut template.body, answer, grader);
+        template.frame().call(&format!("{puzzle}\n\n{}", no_effort::ANSWER_ONLY))
+    }
+
+    pub(super) fn frame(self) -> Frame {
+        let Self { mut body, system_turns, user_turn } = self;
+        if let Some(turns) = system_turns {
+            let user_turn = body.write(&user_turn).replace(&json!(HOLE).to_string(), HOLE);
+            body.set_elements(body.conversation(), turns.into_iter().chain([user_turn]));
+        }
+        let text = body.text();
+        let (before, after) = text.split_once(HOLE).expect("the conversation has a hole");
+        let has_tools = !body.elements("tools").is_empty();
+        Frame { before: before.to_owned(), after: after.to_owned(), body, has_tools }
+    }
+}
+
+impl Frame {
+    pub(super) fn call(&self, prompt: &str) -> Call {
+        // An agent's model would otherwise hand the puzzle to a shell, and give no answer.
+        let preface = if self.has_tools { "No tools for this one, please.\n\n" } else { "" };
+        let prompt = Value::from(format!("{preface}{prompt}")).to_string();
+        self.body.call([&*self.before, &prompt, &self.after].concat())
+    }
+}
+
+fn keep_optional_client_tools(body: &mut Body) {
+    if contained::tools(&body.get("tools")).is_err() {
+        let tools = body.elements("tools").into_iter();
+        let kept: Vec<_> = tools
+            .filter_map(|(text, tool)| contained::tools(&tool).is_ok().then_some(text))
+            .collect();
+        if kept.is_empty() {
+            body.remove(&["tools", "tool_choice", "parallel_tool_calls"]);
+        } else {
+            body.set_elements("tools", kept);
+        }
+    }
+
+    let choice = body.get("tool_choice");
+    if !matches!(choice.get("type").unwrap_or(&choice).as_str(), Some("auto" | "none")) {
+        body.remove(&["tool_choice"]);
+    }
+}
+
+/// Copies the form of `model`: its keys' order, and whether its content is text or a block.
+fn user_turn(model: Option<&Value>) -> Value {
+    let copy = |model: &Value| {
+        let mut turn = model.clone();
+        turn["content"] = match model["content"].as_array() {
+            Some(blocks) => {
+                let mut block = blocks.iter().rfind(|block| block["text"].is_string())?.clone();
+                block["text"] = HOLE.into();
+                json!([block])
+            }
+            None => HOLE.into(),
+        };
+        let has_one_hole = turn.to_string().matches("\\u0000").count() == 1;
+        (has_one_hole && contained::content(&turn).is_ok()).then_some(turn)
+    };
+    model.and_then(copy).unwrap_or_else(|| json!({"role": "user", "content": HOLE}))
+}

@@ -1,0 +1,129 @@
+//! That each answer is right is tested in the sandbox, against solvers that read only the prompt.
+
+use std::collections::HashSet;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn rng() -> StdRng {
+    StdRng::seed_from_u64(1)
+}
+
+/// A challenge in the shape of `body`, with `Q` for its prompt.
+fn challenge(path: &str, body: impl ToString) -> String {
+    let mut template = Call::post(path, body.to_string());
+    template.headers.insert("anthropic-beta".into(), "new".into());
+    let item = items(&template, &[Family::Table], 2, 1, &mut rng()).unwrap().remove(0);
+    assert_eq!(item.self_contained("m"), Ok(()));
+    assert_eq!((&item.call.path, &item.call.headers), (&template.path, &template.headers));
+
+    let prompt = Value::from(question(Family::Table, 2, &mut rng()).prompt).to_string();
+    let text = String::from_utf8(item.call.body.to_vec()).unwrap();
+    text.replace(&prompt[1..prompt.len() - 1], "Q")
+        .replace(r"No tools for this one, please.\n\n", "")
+}
+
+#[test]
+fn a_challenge_keeps_every_byte_but_the_conversation() {
+    let head = r#"{"top_p": 1e0, "messages": [{"content": "caf\u00e9", "role": "system"}, "#;
+    let tail = r#"], "model": "m", "stream": true, "tools": [{"type": "function"}], "tool_choice": "auto"}"#;
+    let turns = r#"{"content": "Hi", "role": "user"}, {"content": "Yes?", "role": "assistant"}"#;
+    assert_eq!(
+        challenge("/v1/chat/completions", format!("{head}{turns}{tail}")),
+        format!(r#"{head}{{"content": "Q", "role": "user"}}{tail}"#),
+    );
+}
+
+#[test]
+fn a_messages_challenge_drops_what_would_stop_an_honest_answer() {
+    let text = |text| json!({"type": "text", "text": text, "cache_control": {"type": "ephemeral"}});
+    let real = json!({
+        "model": "m", "max_tokens": 5, "system": [text("Be kind.")],
+        "messages": [{"role": "user", "content": [{"type": "image"}, text("What is this?")]}],
+        "tools": [{"name": "ls"}, {"type": "web_search_20250305"}], "tool_choice": {"type": "any"},
+        "stop_sequences": ["\n"], "output_config": {"format": {}, "effort": "low"}, "container": "c",
+    });
+    let expected = json!({
+        "model": "m", "max_tokens": 448, "system": [text("Be kind.")],
+        "messages": [{"role": "user", "content": [text("Q")]}],
+        "tools": [{"name": "ls"}], "output_config": {"effort": "low"},
+    });
+    assert_eq!(challenge("/v1/messages?beta=true", real), expected.to_string());
+}
+
+#[test]
+fn a_responses_challenge_names_nothing_stored_and_has_room_to_reason() {
+    let real = json!({
+        "input": "Hi", "model": "m", "previous_response_id": "r", "reasoning": {"effort": "high"},
+        "max_output_tokens": 1000, "text": {"format": {}}, "tools": [{"type": "web_search"}],
+    });
+    let expected = json!({
+        "input": "Q", "model": "m", "reasoning": {"effort": "high"}, "max_output_tokens": 4544,
+    });
+    assert_eq!(challenge("/v1/responses", real), expected.to_string());
+}
+
+#[test]
+fn a_template_must_be_a_request_to_a_model() {
+    let refusal = items(&Call::post("/v1/embeddings", "{}"), &Family::ALL, 0, 1, &mut rng());
+    assert_eq!(refusal, Err(NotSelfContained::Endpoint("POST /v1/embeddings".into())));
+}
+
+#[test]
+fn the_shape_follows_the_settings_and_not_the_conversation() {
+    let shape = |system: &str, temperature: u8, turns: &[&str]| {
+        let turns = turns.iter().map(|text| json!({"role": "user", "content": text}));
+        let system = json!({"role": "system", "content": system});
+        let messages: Vec<_> = [system].into_iter().chain(turns).collect();
+        let body = json!({"model": "m", "temperature": temperature, "messages": messages});
+        shape(&Call::post("/v1/chat/completions", body.to_string()))
+    };
+    assert_eq!(shape("Be kind.", 0, &["Hi"]), shape("Be kind.", 0, &["Hello", "there"]));
+    assert_ne!(shape("Be kind.", 0, &["Hi"]), shape("Be brief.", 0, &["Hi"]));
+    assert_ne!(shape("Be kind.", 0, &["Hi"]), shape("Be kind.", 1, &["Hi"]));
+}
+
+#[test]
+fn questions_do_not_repeat_and_no_answer_is_a_good_guess() {
+    let mut rng = rng();
+    for family in Family::ALL {
+        for difficulty in [0, 2, MAX_DIFFICULTY] {
+            let all: Vec<_> = (0..100).map(|_| question(family, difficulty, &mut rng)).collect();
+            assert_eq!(all.iter().map(|it| &it.prompt).collect::<HashSet<_>>().len(), all.len());
+            for Question { answer, .. } in &all {
+                assert!(all.iter().filter(|it| it.answer == *answer).count() < 25, "{family:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_item_without_effort_has_reasoning_off_and_a_tiny_limit() {
+    let turn = |text: &str| json!([{"role": "user", "content": text}]);
+    let (hi, told) = (turn("Hi"), format!("Hi\n\n{ANSWER_ONLY}"));
+    for (path, with, without) in [
+        (
+            "/v1/chat/completions",
+            json!({"model": "m", "messages": hi, "reasoning_effort": "high"}),
+            json!({"model": "m", "messages": turn(&told), "reasoning_effort": "none", "max_completion_tokens": 17}),
+        ),
+        (
+            "/v1/messages",
+            json!({"model": "m", "messages": hi, "max_tokens": 9000, "thinking": {"type": "adaptive"}}),
+            json!({"model": "m", "messages": turn(&told), "max_tokens": 17, "thinking": {"type": "disabled"}}),
+        ),
+        (
+            "/v1/responses",
+            json!({"model": "m", "input": "Hi"}),
+            json!({"model": "m", "input": told, "max_output_tokens": 17}),
+        ),
+    ] {
+        let call = Call::post(path, with.to_string());
+        let item = Item { call, answer: "42".into(), grader: Grader::Number, salt: B256::ZERO };
+        let body = without_effort(&item).unwrap().call.body;
+        assert_eq!(serde_json::from_slice::<Value>(&body).unwrap(), without);
+    }
+}
