@@ -12,7 +12,7 @@ pub fn quicknet_pulse() -> Pulse {
 }
 
 /// Round 1 of the default chain, which follows its group hash.
-fn chained_pulse() -> Pulse {
+pub fn chained_pulse() -> Pulse {
     let signature = hex!(
         "8d61d9100567de44682506aea1a7a6fa6e5491cd27a0a0ed349ef6910ac5ac20"
         "ff7bc3e09d7c046566c9f7f3c6f3b10104990e7cb424998203d8f7de586fb7fa"

@@ -2,7 +2,9 @@
 
 mod beacon;
 mod bets;
+mod heartwood;
 mod pool;
+mod power;
 mod screen;
 
 use std::path::PathBuf;
