@@ -27,7 +27,7 @@ contract Market is Fixture {
 
     /// Does one thing, chosen by `action`. The escrow may refuse it, but only with one of its own errors.
     function step(uint8 action, uint8 which, uint24 amount) external {
-        try this.act(action % 14, which, amount) {}
+        try this.act(action % 15, which, amount) {}
         catch (bytes memory reason) {
             vm.assertEq(reason.length, 4);
         }
@@ -138,6 +138,8 @@ contract Market is Fixture {
             (note.agreed, note.owed) = (amount, 0);
         } else if (action == 12) {
             requestClose(party, terms);
+        } else if (action == 13) {
+            open(terms);
         } else {
             escrow.settle(terms);
         }
