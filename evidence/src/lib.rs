@@ -17,10 +17,13 @@
 
 pub mod audit;
 pub mod beacon;
+pub mod calibrate;
+pub mod dispute;
 pub mod generate;
 pub mod grader;
 pub mod heartwood;
 pub mod item;
 pub mod pool;
+pub mod pool_file;
 pub mod screen;
 pub mod shuffle;

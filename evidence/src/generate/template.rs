@@ -35,7 +35,7 @@ pub(super) struct Frame {
 
 impl Template {
     pub(super) fn new(call: &Call) -> Result<Self, NotSelfContained> {
-        let mut body = Body::read(call)?;
+        let mut body = Body::read(&contained::as_sent(call)?.0)?;
         let api = body.api;
         body.retain(|field| contained::allows_field(api, field));
         body.remove(&["response_format", "stop", "stop_sequences"]);

@@ -29,7 +29,7 @@ fn challenge(path: &str, body: impl ToString) -> String {
 #[test]
 fn a_challenge_keeps_every_byte_but_the_conversation() {
     let head = r#"{"top_p": 1e0, "messages": [{"content": "caf\u00e9", "role": "system"}, "#;
-    let tail = r#"], "model": "m", "stream": true, "tools": [{"type": "function"}], "tool_choice": "auto"}"#;
+    let tail = r#"], "model": "m", "stream": false, "tools": [{"type": "function"}], "tool_choice": "auto"}"#;
     let turns = r#"{"content": "Hi", "role": "user"}, {"content": "Yes?", "role": "assistant"}"#;
     assert_eq!(
         challenge("/v1/chat/completions", format!("{head}{turns}{tail}")),

@@ -1,7 +1,7 @@
 //! What a self-contained request may hold, in each API.
 
 use earnest_harness::Call;
-use earnest_harness::api::{Api, Ask, InvalidRequest};
+use earnest_harness::api::{Api, Ask, InvalidRequest, with_stream_usage};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -77,6 +77,13 @@ pub(crate) fn parse(call: &Call) -> Result<(Api, Ask, Map<String, Value>), NotSe
     let api = call.api().filter(|_| call.method == "POST").ok_or_else(endpoint)?;
     let ask = Ask::read(api, &call.body)?;
     Ok((api, ask, json(&call.body)?))
+}
+
+/// The request as a buyer sends it, and its model. A buyer makes each Chat stream report usage.
+pub(crate) fn as_sent(call: &Call) -> Result<(Call, String), NotSelfContained> {
+    let (_, ask, _) = parse(call)?;
+    let body = if ask.reports_usage { call.body.clone() } else { with_stream_usage(&call.body)? };
+    Ok((Call { body, ..call.clone() }, ask.model))
 }
 
 pub(crate) fn json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, InvalidRequest> {

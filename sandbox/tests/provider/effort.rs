@@ -1,3 +1,4 @@
+use earnest_evidence::calibrate::{Calibration, Step};
 use earnest_evidence::generate::{self, Family};
 use earnest_evidence::grader::Grader;
 use earnest_evidence::item::Item;
@@ -69,5 +70,24 @@ async fn it_knows_the_answers_of_a_supplied_pool() {
         let upstream = Upstream::start(Model::simulated(known, 1), effort).await;
         let passed = score(&upstream, &pool).await.0;
         assert!(passes.contains(&passed), "{effort:?}: {passed}");
+    }
+}
+
+#[tokio::test]
+async fn calibration_finds_the_simulated_models_gap() {
+    let pool = pool();
+    let upstream = Upstream::start(Model::simulated(&pool, 1), Effort::Full).await;
+    let thinking = json!({"stream": true, "max_tokens": 9, "thinking": {"type": "adaptive"}});
+    let generated = Calibration::generated(&ask(Api::Messages, "Hi", thinking), 1);
+    for mut calibration in [generated.unwrap(), Calibration::of_items(pool).unwrap()] {
+        while let Step::Ask(batch) = calibration.next_batch() {
+            let mut passed = Vec::new();
+            for item in batch {
+                passed.push(item.passes(&upstream.complete(&item.call).await));
+            }
+            calibration.record(&passed).unwrap();
+        }
+        let outcome = calibration.next_batch();
+        assert!(matches!(&outcome, Step::Done(profile) if profile.p0 >= 600_000), "{outcome:?}");
     }
 }
