@@ -1,0 +1,94 @@
+//! Which orders belong to a deal, and what they add up to.
+
+use std::collections::HashSet;
+
+use alloy_primitives::B256;
+use earnest_harness::{
+    Manifest, Purchase, Signed, Verified,
+    signed::{Order, Terms},
+    verify,
+};
+
+use super::{Finding, Flaw, Refusal, SignedTerms};
+
+/// Terms that both sides signed, with the manifest that they name.
+pub(super) struct Deal<'a> {
+    pub(super) id: B256,
+    pub(super) terms: &'a Terms,
+    pub(super) manifest: &'a Manifest,
+}
+
+impl<'a> Deal<'a> {
+    pub(super) fn open(signed: &'a SignedTerms, manifest: &'a Manifest) -> Result<Self, Refusal> {
+        let (terms, domain) = (&signed.terms, manifest.domain());
+        if !domain.verifies(terms, &signed.buyer_signature, terms.buyer) {
+            return Err(Refusal::NotSignedByBuyer);
+        }
+        if !domain.verifies(terms, &signed.seller_signature, terms.seller) {
+            return Err(Refusal::NotSignedBySeller);
+        }
+        // Or a buyer could sign bad receipts under a manifest of its own, at this seller's expense.
+        if terms.manifest != manifest.digest() || terms.seller != manifest.seller() {
+            return Err(Refusal::OtherManifest);
+        }
+        Ok(Self { id: domain.digest(terms), terms, manifest })
+    }
+
+    /// Checks what an order says. Its signature is left to `verify`.
+    pub(super) fn check_order(&self, order: &Order) -> Result<(), Flaw> {
+        if order.deal != self.id {
+            return Err(Flaw::OtherDeal);
+        }
+        // Or a seller could bill the deal for orders that it placed itself.
+        if order.buyer != self.terms.buyer {
+            return Err(Flaw::OtherBuyer);
+        }
+        if order.manifest != self.terms.manifest {
+            return Err(Flaw::OtherManifest);
+        }
+        Ok(())
+    }
+
+    pub(super) fn verify(&self, purchase: &Purchase) -> Result<Verified, Flaw> {
+        self.check_order(&purchase.order.message)?;
+        Ok(verify(self.manifest, purchase)?)
+    }
+
+    pub(super) fn owed(
+        &self,
+        acknowledgement: Option<&Signed<Order>>,
+        purchases: &[Purchase],
+    ) -> Result<Finding, Refusal> {
+        let (through, acknowledged) = match acknowledgement {
+            Some(order) => self.acknowledged(order).map_err(Refusal::Acknowledgement)?,
+            None => (0, 0),
+        };
+        let mut counted = HashSet::new();
+        let mut total = acknowledged;
+        for purchase in purchases {
+            let Order { number, settledThrough: claimed_through, .. } = purchase.order.message;
+            let refuse = |flaw| Refusal::Order { number, flaw };
+            if number <= through {
+                return Err(refuse(Flaw::Acknowledged));
+            }
+            // Or a seller could reach behind a later acknowledgement for orders that it had voided.
+            if claimed_through > through {
+                return Err(refuse(Flaw::AcknowledgesMore));
+            }
+            if !counted.insert(number) {
+                return Err(refuse(Flaw::Repeated));
+            }
+            let price = self.verify(purchase).map_err(refuse)?.price();
+            total = total.checked_add(price).ok_or(Refusal::TotalOverflows)?;
+        }
+        Ok(Finding::Owed { acknowledged, total })
+    }
+
+    fn acknowledged(&self, order: &Signed<Order>) -> Result<(u64, u64), Flaw> {
+        self.check_order(&order.message)?;
+        if !order.is_by(self.manifest.domain(), self.terms.buyer) {
+            return Err(Flaw::Unsigned);
+        }
+        Ok((order.message.settledThrough, order.message.settledTotal))
+    }
+}
