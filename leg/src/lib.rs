@@ -32,6 +32,6 @@ pub use error::{
 pub use leg::{Burst, Leg, Opening};
 pub use open::{Event, Opened, Opener, Response, open};
 pub use prove::{Attested, NotaryLink, Probe, ProveError, Prover, ProverConfig, Reply, probe};
-pub use request::{BINDING_HEADER, Credential, CredentialShape, MAX_REQUEST_BODY, Request};
+pub use request::{BINDING_HEADER, Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host};
 pub use rustls_pki_types::CertificateDer;
 pub use seal::{Extent, Seal, SealKey, SealSigner, SignedSeal, Tally};

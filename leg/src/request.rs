@@ -167,6 +167,11 @@ impl Request {
     }
 }
 
+/// Whether `host` is spelled as a [`Request`] needs it.
+pub fn is_host(host: &str) -> bool {
+    server_name(host).is_ok()
+}
+
 /// Parses a host, which has one spelling so that the seal, the SNI and `:authority` can be compared.
 pub(crate) fn server_name(host: &str) -> Result<ServerName<'static>, RequestFault> {
     let canonical = !host.ends_with('.') && !host.bytes().any(|byte| byte.is_ascii_uppercase());
