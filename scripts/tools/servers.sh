@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs the TLS servers that legs are tested against into .tools/: nginx, HAProxy and Caddy from Debian, whose
+# release fixes their versions, and Bun (BoringSSL) from npm. Node is the one that npm runs on.
+# The Debian packages are only unpacked, so this needs no root and starts no service.
+set -euo pipefail
+
+tools="$(cd "$(dirname "$0")/../.." && pwd)/.tools"
+home="$tools/servers"
+bun="@oven/bun-linux-$(uname -m | sed 's/x86_64/x64/')"
+bun_version=1.5.0
+wanted="nginx haproxy caddy $bun@$bun_version $(cat /etc/debian_version)"
+
+mkdir -p "$tools/bin"
+if [[ "$(cat "$home/installed" 2>/dev/null)" != "$wanted" ]]; then
+  rm -rf "$home"
+  mkdir -p "$home/apt/lists/partial" "$home/apt/archives/partial"
+  apt=(apt-get -qq -o "Dir::State::Lists=$home/apt/lists" -o "Dir::Cache=$home/apt"
+    -o "Dir::Cache::Archives=$home/apt/archives" -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  "${apt[@]}" install --download-only --reinstall --no-install-recommends nginx haproxy caddy
+  for package in "$home"/apt/archives/*.deb; do
+    dpkg-deb --extract "$package" "$home/debian"
+  done
+  rm -rf "$home/apt"
+  npm install --prefix "$home" --no-save --ignore-scripts --no-audit --no-fund --silent "$bun@$bun_version"
+  echo "$wanted" >"$home/installed"
+fi
+
+for program in sbin/nginx sbin/haproxy bin/caddy; do
+  wrapper="$tools/bin/${program#*/}"
+  printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' \
+    "$home/debian/usr/lib/$(uname -m)-linux-gnu:$home/debian/usr/lib" "$home/debian/usr/$program" >"$wrapper"
+  chmod +x "$wrapper"
+done
+chmod +x "$home/node_modules/$bun/bin/bun"
+ln -sf "../servers/node_modules/$bun/bin/bun" "$tools/bin/bun"
