@@ -1,0 +1,9 @@
+//! Disputes over real receipts: each cheat is carried out, and gets its own refusal.
+
+mod beacon;
+mod deficit;
+mod effort;
+mod market;
+mod owed;
+mod receipt;
+mod terms;
