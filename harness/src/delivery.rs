@@ -1,0 +1,267 @@
+//! The frames in which a seller delivers an order, on the wire and in both sides' books.
+//!
+//! A frame is a kind byte, a big-endian `u32` length and that many bytes of fields, each behind its
+//! own `u32` length. Ciphertext travels as it is; only the last frame is JSON.
+
+use std::collections::BTreeMap;
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use earnest_leg::{Burst, Leg, Opening, SignedSeal};
+use serde::{Deserialize, Serialize};
+use serde_with::{base64::Base64, serde_as};
+
+use crate::{
+    Call, Legs, Purchase, Signed,
+    api::Api,
+    signed::{Order, Receipt},
+};
+
+/// The media type of a delivery.
+pub const CONTENT_TYPE: &str = "application/vnd.earnest.delivery";
+
+/// The longest delivery that is read, all legs together.
+pub const MAX_DELIVERY_BYTES: usize = 256 << 20;
+
+const HEADER_BYTES: usize = 5;
+
+/// One step of a delivery.
+#[derive(Clone, Debug)]
+pub enum Frame {
+    /// Evidence for a node.
+    Step(Step),
+    /// The last frame of a sale.
+    Receipt(Signed<Receipt>),
+    /// The last frame of an order that costs nothing, because it has no answer.
+    Unpriced(Unpriced),
+}
+
+/// A piece of a leg.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// The leg's keys, which come before its bursts.
+    Open(String, Box<Opening>),
+    /// More ciphertext, sealed.
+    Burst(String, Box<Burst>),
+}
+
+/// An error, on the seller's word alone.
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unpriced {
+    /// The upstream's status, or the seller's own.
+    pub status: u16,
+    /// The upstream's headers.
+    pub headers: Vec<(String, String)>,
+    /// The upstream's body, or the seller's explanation.
+    #[serde_as(as = "Base64")]
+    pub body: Bytes,
+}
+
+impl Unpriced {
+    /// A 502 in the shape of the API that was called.
+    pub fn gateway(api: Option<Api>, message: &str) -> Self {
+        let body =
+            api.unwrap_or(Api::Chat).error_body("upstream_failed", message).to_string().into();
+        Self {
+            status: 502,
+            headers: vec![("content-type".into(), "application/json".into())],
+            body,
+        }
+    }
+}
+
+/// Why bytes are not a delivery.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Malformed {
+    /// It is longer than [`MAX_DELIVERY_BYTES`].
+    #[error("the delivery is longer than {MAX_DELIVERY_BYTES} bytes")]
+    TooLong,
+    /// A frame does not parse.
+    #[error("the delivery has a malformed frame")]
+    Frame,
+    /// A leg was opened twice, or has bursts and no opening.
+    #[error("the delivery's frames for the node {0:?} are out of order")]
+    Sequence(String),
+    /// It stops before its receipt.
+    #[error("the delivery ends before its receipt")]
+    Cut,
+}
+
+impl Frame {
+    /// Appends the frame to `out`.
+    pub fn encode(&self, out: &mut BytesMut) {
+        match self {
+            Self::Step(Step::Open(node, opening)) => {
+                put(out, 1, &[node.as_bytes(), &opening.to_bytes()])
+            }
+            Self::Step(Step::Burst(node, burst)) => {
+                put(
+                    out,
+                    2,
+                    &[node.as_bytes(), &burst.client, &burst.server, &burst.seal.to_bytes()],
+                );
+            }
+            Self::Receipt(receipt) => put(out, 3, &[&json(receipt)]),
+            Self::Unpriced(unpriced) => put(out, 4, &[&json(unpriced)]),
+        }
+    }
+
+    fn decode(kind: u8, mut fields: Bytes) -> Option<Self> {
+        let mut field = || {
+            let length = fields.try_get_u32().ok()? as usize;
+            (length <= fields.len()).then(|| fields.split_to(length))
+        };
+        let node = |field: Bytes| String::from_utf8(field.into()).ok();
+        let frame = match kind {
+            1 => {
+                Self::Step(Step::Open(node(field()?)?, Opening::from_bytes(&field()?).ok()?.into()))
+            }
+            2 => {
+                let (node, client, server) = (node(field()?)?, field()?, field()?);
+                let seal = SignedSeal::from_bytes(&field()?).ok()?;
+                Self::Step(Step::Burst(node, Burst { client, server, seal }.into()))
+            }
+            3 => Self::Receipt(serde_json::from_slice(&field()?).ok()?),
+            4 => Self::Unpriced(serde_json::from_slice(&field()?).ok()?),
+            _ => return None,
+        };
+        fields.is_empty().then_some(frame)
+    }
+}
+
+/// Cuts a byte stream into frames.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    buffer: BytesMut,
+    taken: usize,
+}
+
+impl Decoder {
+    /// Adds bytes.
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    /// The next frame, once all of it is here.
+    pub fn next_frame(&mut self) -> Result<Option<Frame>, Malformed> {
+        let Some(mut header) = self.buffer.get(..HEADER_BYTES) else { return Ok(None) };
+        let (kind, length) = (header.get_u8(), HEADER_BYTES + header.get_u32() as usize);
+        if self.taken + length > MAX_DELIVERY_BYTES {
+            return Err(Malformed::TooLong);
+        }
+        if self.buffer.len() < length {
+            self.buffer.reserve(length - self.buffer.len());
+            return Ok(None);
+        }
+        self.taken += length;
+        let fields = self.buffer.split_to(length).freeze().slice(HEADER_BYTES..);
+        Frame::decode(kind, fields).map(Some).ok_or(Malformed::Frame)
+    }
+}
+
+/// Joins steps into whole legs, whether or not they are valid.
+#[derive(Debug, Default)]
+pub struct Assembly(BTreeMap<String, Pieces>);
+
+#[derive(Debug)]
+struct Pieces {
+    opening: Opening,
+    client: Vec<Bytes>,
+    server: Vec<u8>,
+    seal: Option<SignedSeal>,
+}
+
+impl Assembly {
+    /// Adds a step.
+    pub fn push(&mut self, step: &Step) -> Result<(), Malformed> {
+        match step {
+            Step::Open(node, opening) if !self.0.contains_key(node) => {
+                let opening = Opening::clone(opening);
+                self.0.insert(
+                    node.clone(),
+                    Pieces { opening, client: Vec::new(), server: Vec::new(), seal: None },
+                );
+            }
+            Step::Open(node, _) => return Err(Malformed::Sequence(node.clone())),
+            Step::Burst(node, burst) => {
+                let pieces =
+                    self.0.get_mut(node).ok_or_else(|| Malformed::Sequence(node.clone()))?;
+                pieces.client.extend((!burst.client.is_empty()).then(|| burst.client.clone()));
+                pieces.server.extend_from_slice(&burst.server);
+                pieces.seal = Some(burst.seal.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// The legs so far. One with no burst is left out.
+    pub fn into_legs(self) -> Legs {
+        let legs =
+            self.0.into_iter().filter_map(|(node, Pieces { opening, client, server, seal })| {
+                // The request is most of a large leg, and usually comes in one burst that need not be copied.
+                let client =
+                    if let [whole] = &client[..] { whole.clone() } else { client.concat().into() };
+                Some((node, Leg { opening, client, server: server.into(), seal: seal? }))
+            });
+        legs.collect()
+    }
+}
+
+/// The steps that deliver whole legs.
+pub fn steps(legs: &Legs) -> impl Iterator<Item = Step> {
+    legs.iter().flat_map(|(node, leg)| leg_steps(node, leg))
+}
+
+pub(crate) fn leg_steps(node: &str, leg: &Leg) -> [Step; 2] {
+    let burst =
+        Burst { client: leg.client.clone(), server: leg.server.clone(), seal: leg.seal.clone() };
+    [Step::Open(node.into(), leg.opening.clone().into()), Step::Burst(node.into(), burst.into())]
+}
+
+impl Purchase {
+    /// The shortest delivery of this purchase.
+    pub fn delivery(&self) -> Bytes {
+        let size: usize =
+            self.legs.values().map(|leg| leg.client.len() + leg.server.len() + 1024).sum();
+        let mut out = BytesMut::with_capacity(size + 1024);
+        let frames =
+            steps(&self.legs).map(Frame::Step).chain([Frame::Receipt(self.receipt.clone())]);
+        frames.for_each(|frame| frame.encode(&mut out));
+        out.freeze()
+    }
+
+    /// Rebuilds a purchase from a delivery that ends in a receipt.
+    pub fn from_delivery(
+        call: Call,
+        order: Signed<Order>,
+        delivery: &[u8],
+    ) -> Result<Self, Malformed> {
+        let (mut decoder, mut assembly) = (Decoder::default(), Assembly::default());
+        decoder.extend(delivery);
+        loop {
+            match decoder.next_frame()? {
+                Some(Frame::Step(step)) => assembly.push(&step)?,
+                Some(Frame::Receipt(receipt)) => {
+                    return Ok(Self { call, order, legs: assembly.into_legs(), receipt });
+                }
+                Some(Frame::Unpriced(_)) | None => return Err(Malformed::Cut),
+            }
+        }
+    }
+}
+
+fn put(out: &mut BytesMut, kind: u8, fields: &[&[u8]]) {
+    let length: usize = fields.iter().map(|field| 4 + field.len()).sum();
+    out.reserve(HEADER_BYTES + length);
+    out.put_u8(kind);
+    out.put_u32(length as u32);
+    for field in fields {
+        out.put_u32(field.len() as u32);
+        out.put_slice(field);
+    }
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("frames have only string keys")
+}

@@ -1,0 +1,271 @@
+//! The manifest's TOML.
+
+use std::{collections::BTreeMap, fmt, ops::Range, str::FromStr};
+
+use alloy_primitives::Address;
+use earnest_leg::{CredentialShape, SealKey};
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use toml::Spanned;
+
+use super::{InvalidManifest, MAX_MANIFEST_BYTES, headers};
+use crate::{Call, MAX_BODY_BYTES, Usd, api::Api, call::without_query, price::Model};
+
+/// The version of the verification rules that this build applies.
+pub const VERIFIER_VERSION: u32 = 1;
+
+/// What a manifest says.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Document {
+    verifier: Spanned<u32>,
+    /// PEM certificates that the upstreams' chains may end at.
+    pub roots: String,
+    /// Who may seal legs and rule on disputes.
+    pub notaries: Vec<Notary>,
+    /// The servers that legs may call.
+    pub upstreams: BTreeMap<String, Upstream>,
+    #[serde(default)]
+    models: BTreeMap<String, Spanned<Model>>,
+    routes: Vec<Spanned<Route>>,
+    /// What the seller will take on.
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+/// A notary's address and keys.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Notary {
+    /// Where it listens, as `host:port`.
+    pub address: String,
+    /// The key that seals legs.
+    pub seal_key: SealKey,
+    /// The key that signs rulings.
+    pub ruling_key: Address,
+}
+
+/// A server that legs may call.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upstream {
+    /// Where it is.
+    pub url: Origin,
+    /// The header that holds the seller's key, and the key's length.
+    pub credential: Option<CredentialShape>,
+    /// Whether it tells its models today's date, which lets a pool be rigged to fail tomorrow.
+    #[serde(default)]
+    pub tells_date: bool,
+}
+
+/// An HTTPS host, and a prefix for every path asked of it.
+#[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+pub struct Origin {
+    /// The host's name, in lower case.
+    pub host: String,
+    /// The TCP port.
+    pub port: u16,
+    /// Empty, or a path with no closing slash.
+    pub prefix: String,
+}
+
+/// Something that the seller sells.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    /// The HTTP method.
+    #[serde(default = "post")]
+    pub method: String,
+    /// The path.
+    pub path: String,
+    /// Headers that pass, besides those of the LLM APIs.
+    #[serde(default)]
+    pub headers: Vec<String>,
+    /// The price of a call. An LLM API's route has none, as its model sets the price.
+    pub price: Option<Usd>,
+    /// The upstream that gets the call unchanged.
+    pub forward: String,
+}
+
+/// What the seller will take on.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The largest request body.
+    pub request_bytes: usize,
+    /// The most that one deal may reserve from the bond.
+    pub penalty: Usd,
+    /// The most that one deal may hold unreleased.
+    pub tranche: Usd,
+    /// The longest that a deal may last.
+    pub deal_seconds: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: MAX_BODY_BYTES,
+            penalty: Usd(100_000_000),
+            tranche: Usd(100_000_000),
+            deal_seconds: 24 * 60 * 60,
+        }
+    }
+}
+
+impl Document {
+    /// Parses a manifest's text and checks that its parts fit together.
+    pub fn parse(text: &str) -> Result<Self, InvalidManifest> {
+        if text.len() > MAX_MANIFEST_BYTES {
+            return Err(InvalidManifest::TooLong);
+        }
+        let document: Self = toml::from_str(text)?;
+        document.check().map_err(|(span, problem)| {
+            let line = 1 + text[..span.start].matches('\n').count();
+            InvalidManifest::Rule { line, problem }
+        })?;
+        Ok(document)
+    }
+
+    /// The routes.
+    pub fn routes(&self) -> impl Iterator<Item = &Route> {
+        self.routes.iter().map(Spanned::get_ref)
+    }
+
+    /// The route that serves a method and path. The one query allowed is the one that Anthropic's SDKs add.
+    pub fn route(&self, method: &str, path: &str) -> Option<&Route> {
+        let bare = without_query(path);
+        let plain_query = matches!(&path[bare.len()..], "" | "?beta=true");
+        self.routes().find(|route| plain_query && route.method == method && route.path == bare)
+    }
+
+    /// The models on sale, by name.
+    pub fn models(&self) -> impl Iterator<Item = (&str, &Model)> {
+        self.models.iter().map(|(name, model)| (name.as_str(), model.get_ref()))
+    }
+
+    /// The model of that name.
+    pub fn model(&self, name: &str) -> Option<&Model> {
+        self.models.get(name).map(Spanned::get_ref)
+    }
+
+    /// The notaries' ruling keys, in order.
+    pub fn ruling_keys(&self) -> Vec<Address> {
+        self.notaries.iter().map(|notary| notary.ruling_key).collect()
+    }
+
+    /// Whether any upstream tells its models the date.
+    pub fn tells_date(&self) -> bool {
+        self.upstreams.values().any(|upstream| upstream.tells_date)
+    }
+
+    fn check(&self) -> Result<(), (Range<usize>, String)> {
+        let verifier = *self.verifier.get_ref();
+        if verifier != VERIFIER_VERSION {
+            let problem =
+                format!("verifier {verifier} is unknown; this build has {VERIFIER_VERSION}");
+            return Err((self.verifier.span(), problem));
+        }
+        if self.notaries.is_empty() {
+            return Err((0..0, "the manifest needs at least one notary".into()));
+        }
+        for model in self.models.values() {
+            model.get_ref().check().map_err(|problem| (model.span(), problem.into()))?;
+        }
+        let mut served = std::collections::HashSet::new();
+        for spanned in &self.routes {
+            let route = spanned.get_ref();
+            if !served.insert((&route.method, &route.path)) {
+                return Err((
+                    spanned.span(),
+                    format!("{} {} has two routes", route.method, route.path),
+                ));
+            }
+            route.check(self).map_err(|problem| (spanned.span(), problem))?;
+        }
+        Ok(())
+    }
+}
+
+impl Route {
+    /// The LLM API that the route serves.
+    pub fn api(&self) -> Option<Api> {
+        Api::of_path(&self.path)
+    }
+
+    /// Whether a request header of this lower-case name is part of the call.
+    pub fn passes(&self, header: &str) -> bool {
+        headers::belongs_to_an_api(header) || self.headers.iter().any(|listed| listed == header)
+    }
+
+    /// The part of an HTTP request that this route passes on. Repeated headers are joined by commas.
+    pub fn call(&self, path: &str, headers: &http::HeaderMap, body: bytes::Bytes) -> Call {
+        let passed = headers.keys().filter(|name| self.passes(name.as_str())).map(|name| {
+            let values =
+                headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            (name.to_string(), values.collect::<Vec<_>>().join(","))
+        });
+        Call { method: self.method.clone(), path: path.into(), headers: passed.collect(), body }
+    }
+
+    fn check(&self, document: &Document) -> Result<(), String> {
+        if !["GET", "POST"].contains(&&*self.method) {
+            return Err(format!("the method must be GET or POST, not {:?}", self.method));
+        }
+        if !is_plain_path(&self.path) || self.path.starts_with("/earnest/") {
+            return Err(format!("{:?} is not a path that a route can have", self.path));
+        }
+        if let Some(header) = self.headers.iter().find(|header| !headers::may_be_listed(header)) {
+            return Err(format!("the header {header:?} may not pass, or is not in lower case"));
+        }
+        if !document.upstreams.contains_key(&self.forward) {
+            return Err(format!("there is no upstream named {:?}", self.forward));
+        }
+        match (self.api(), self.price) {
+            (Some(_), Some(_)) => {
+                Err(format!("{} is priced by its models, not by the route", self.path))
+            }
+            (None, None) => Err(format!("{} needs a price", self.path)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl FromStr for Origin {
+    type Err = String;
+
+    fn from_str(url: &str) -> Result<Self, String> {
+        let invalid = || format!("{url:?} is not a URL such as https://api.example.com");
+        let uri: http::Uri = url.parse().map_err(|_| invalid())?;
+        let authority = uri.authority().ok_or_else(invalid)?;
+        let prefix = uri.path().trim_end_matches('/');
+        let plain = uri.query().is_none()
+            && !authority.as_str().contains('@')
+            && (prefix.is_empty() || is_plain_path(prefix));
+        if uri.scheme_str() != Some("https") || !plain {
+            return Err(invalid());
+        }
+        let (host, port) =
+            (authority.host().to_ascii_lowercase(), authority.port_u16().unwrap_or(443));
+        Ok(Self { host, port, prefix: prefix.into() })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            443 => write!(f, "https://{}{}", self.host, self.prefix),
+            port => write!(f, "https://{}:{port}{}", self.host, self.prefix),
+        }
+    }
+}
+
+/// No escapes or dot segments, which could climb out of a prefix that a buyer has pinned.
+fn is_plain_path(path: &str) -> bool {
+    path.starts_with('/')
+        && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~:".contains(&byte))
+        && path.split('/').all(|segment| segment != "." && segment != "..")
+}
+
+fn post() -> String {
+    "POST".into()
+}

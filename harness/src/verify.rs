@@ -1,0 +1,119 @@
+//! Whether a receipt is true.
+
+use alloy_primitives::B256;
+
+use crate::{
+    Answer, Failure, Inspection, Legs, Manifest, Purchase, Usd, delivery, purchase::root,
+    signed::Receipt,
+};
+
+/// A purchase that has passed every check.
+#[derive(Clone, Debug)]
+pub struct Verified {
+    answer: Answer,
+    receipt: B256,
+}
+
+impl Verified {
+    /// What was bought.
+    pub fn answer(&self) -> &Answer {
+        &self.answer
+    }
+
+    /// What it costs.
+    pub fn price(&self) -> u64 {
+        self.answer.price
+    }
+
+    /// The receipt's digest.
+    pub fn receipt(&self) -> B256 {
+        self.receipt
+    }
+}
+
+/// Checks a whole purchase against the manifest that it was made under.
+pub fn verify(manifest: &Manifest, purchase: &Purchase) -> Result<Verified, Failure> {
+    let Purchase { call, order, legs, .. } = purchase;
+    let domain = manifest.domain();
+    if order.message.manifest != manifest.digest() {
+        return Err(Failure::new("manifest", "the order names another manifest"));
+    }
+    if !order.is_by(domain, order.message.buyer) {
+        return Err(Failure::new("order", "the order is not signed by its buyer"));
+    }
+    if order.message.request != call.digest() {
+        return Err(Failure::new("order", "the order names another request"));
+    }
+    check_receipt(manifest, purchase)?;
+
+    let quote = manifest.quote(call).map_err(|error| Failure::new("route", error))?;
+    let mut inspection =
+        Inspection::new(manifest, call, quote, &order.message, order.digest(domain))?;
+    replay(&mut inspection, legs)?;
+    compare(manifest, purchase, inspection.finish()?)
+}
+
+impl Inspection {
+    /// Gives the verdict of [`verify`] without opening the legs again, for a buyer that made the
+    /// order itself and has pushed every step of `purchase`.
+    pub fn conclude(self, manifest: &Manifest, purchase: &Purchase) -> Result<Verified, Failure> {
+        check_receipt(manifest, purchase)?;
+        compare(manifest, purchase, self.finish()?)
+    }
+}
+
+impl Receipt {
+    /// The one receipt that is true of an answer and the legs that gave it.
+    pub fn of(order: B256, legs: &Legs, answer: &Answer) -> Self {
+        Self { order, root: root(legs), output: answer.digest(), price: answer.price }
+    }
+}
+
+fn check_receipt(
+    manifest: &Manifest,
+    Purchase { order, legs, receipt, .. }: &Purchase,
+) -> Result<(), Failure> {
+    if !receipt.is_by(manifest.domain(), manifest.seller()) {
+        return Err(Failure::new("receipt", "the receipt is not signed by the seller"));
+    }
+    if receipt.message.order != order.digest(manifest.domain()) {
+        return Err(Failure::new("receipt", "the receipt is for another order"));
+    }
+    if receipt.message.root != root(legs) {
+        return Err(Failure::new("evidence", "the legs are not those that the receipt commits to"));
+    }
+    Ok(())
+}
+
+/// Feeds the legs in the order that the manifest's graph asks for them.
+fn replay(inspection: &mut Inspection, legs: &Legs) -> Result<(), Failure> {
+    let mut unused: Legs = legs.clone();
+    let mut ready = inspection.tasks();
+    while let Some(task) = ready.pop() {
+        let leg = unused.remove(&task.node);
+        let leg = leg.ok_or_else(|| Failure::new("graph", "the leg is missing").at(&task.node))?;
+        for step in delivery::leg_steps(&task.node, &leg) {
+            inspection.push(&step)?;
+        }
+        ready.extend(inspection.tasks());
+    }
+    match unused.keys().next() {
+        Some(node) => Err(Failure::new("graph", "the manifest's graph has no such leg").at(node)),
+        None => Ok(()),
+    }
+}
+
+fn compare(manifest: &Manifest, purchase: &Purchase, answer: Answer) -> Result<Verified, Failure> {
+    let receipt = &purchase.receipt.message;
+    if receipt.output != answer.digest() {
+        return Err(Failure::new("output", "the receipt's output is not what the legs give"));
+    }
+    if receipt.price != answer.price {
+        let (charged, due) = (Usd(receipt.price), Usd(answer.price));
+        return Err(Failure::new(
+            "price",
+            format!("the receipt charges {charged} where {due} is due"),
+        ));
+    }
+    Ok(Verified { answer, receipt: purchase.receipt.digest(manifest.domain()) })
+}
