@@ -6,7 +6,7 @@
 mod abi;
 mod client;
 mod error;
-// pub mod method; // Uncomment once earnest_harness exports Manifest.
+pub mod method;
 mod state;
 mod wallet;
 
