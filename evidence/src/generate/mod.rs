@@ -61,8 +61,7 @@ pub fn question(family: Family, difficulty: u8, rng: &mut impl Rng) -> Question 
             }
         };
         format!(
-            "Work step by step, as in this example.\n\nQ: {}\nSteps:\n{}\nAnswer: {}\n\n\
-             Q: {text}\nSteps:",
+            "Work step by step, as in this example.\n\nQ: {}\nA: {}\nAnswer: {}\n\nQ: {text}",
             example.text,
             example.working.join("\n"),
             example.answer,

@@ -19,10 +19,24 @@ pub(super) struct Step {
 }
 
 impl Step {
-    /// A step that keeps `before` positive, and small enough to work with by hand.
-    pub(super) fn random(before: u64, level: Level, rng: &mut impl Rng) -> Self {
+    /// A chain of steps from `start`.
+    pub(super) fn chain(start: u64, level: Level, rng: &mut impl Rng) -> Vec<Self> {
+        let mut steps: Vec<Self> = Vec::new();
+        while steps.len() < level.steps() {
+            let step = Self::random(steps.last().map_or(start, |last| last.after), level, rng);
+            // A small model tends to copy its example's operators, so at first they never vary.
+            if !level.is_easiest() || step.operator == ['+', '-'][steps.len() % 2] {
+                steps.push(step);
+            }
+        }
+        steps
+    }
+
+    /// A step that keeps `before` from going negative, and small enough to work with by hand.
+    fn random(before: u64, level: Level, rng: &mut impl Rng) -> Self {
         let (amount, factor, modulus) = (level.amount(rng), level.factor(rng), level.modulus(rng));
-        let may_multiply = before < if level.is_elementary() { 40 } else { modulus };
+        let may_multiply =
+            if level.is_elementary() { before * factor < 100 } else { before < modulus };
         let (operator, operand, after) = match rng.random_range(0..3) {
             _ if !level.is_elementary() && before > 2 * modulus => ('%', modulus, before % modulus),
             0 if may_multiply && before > 1 => ('*', factor, before * factor),
@@ -38,12 +52,12 @@ impl Step {
 }
 
 pub(super) fn puzzle(level: Level, rng: &mut impl Rng) -> Puzzle {
-    let (opening, question) = pick(&SETTINGS, rng);
+    let (opening, question) =
+        if level.is_elementary() { &SETTINGS[0] } else { pick(&SETTINGS, rng) };
     let mut value = 10 + level.amount(rng);
     let mut text = format!("{opening} {value}.");
     let mut working = Vec::new();
-    for _ in 0..level.steps() {
-        let step = Step::random(value, level, rng);
+    for step in Step::chain(value, level, rng) {
         let verbs = match step.operator {
             '+' => ["Add", "Increase it by"],
             '-' => ["Subtract", "Take away"],

@@ -100,6 +100,10 @@ impl Level {
         64 * (self.steps() as u64 + 1)
     }
 
+    fn is_easiest(self) -> bool {
+        self.0 == 0
+    }
+
     fn steps(self) -> usize {
         STEPS[usize::from(self.0)]
     }

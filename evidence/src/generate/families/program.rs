@@ -34,31 +34,33 @@ pub(super) fn puzzle(level: Level, rng: &mut impl Rng) -> Puzzle {
     let mut lines: Vec<_> = names.iter().zip(&values).map(declaration).collect();
     let mut working = Vec::new();
 
-    let mut last = 0;
-    for _ in 0..level.steps() {
-        if level.is_elementary() {
-            let step = Step::random(values[0], level, rng);
+    if level.is_elementary() {
+        for step in Step::chain(values[0], level, rng) {
             lines.push(format!("{} {}= {}", names[0], step.operator, step.operand));
             working.push(step.working());
             values[0] = step.after;
-            continue;
         }
-        let next = other_than(last, names.len(), rng);
-        let (target, source, read) = (&names[next], &names[last], values[last]);
-        let (amount, factor, modulus) = (level.amount(rng), level.factor(rng), level.modulus(rng));
-        let (line, value) = match rng.random_range(0..4) {
-            0 => (format!("{target} = {source} + {amount}"), read + amount),
-            1 => (
-                format!("if {open}{source} % 2 == 0{close} {target} += {amount}"),
-                values[next] + if read.is_multiple_of(2) { amount } else { 0 },
-            ),
-            _ => (
-                format!("{target} = ({source} * {factor} + {target}) % {modulus}"),
-                (read * factor + values[next]) % modulus,
-            ),
-        };
-        lines.push(line);
-        (values[next], last) = (value, next);
+    } else {
+        let mut last = 0;
+        for _ in 0..level.steps() {
+            let next = other_than(last, names.len(), rng);
+            let (target, source, read) = (&names[next], &names[last], values[last]);
+            let (amount, factor, modulus) =
+                (level.amount(rng), level.factor(rng), level.modulus(rng));
+            let (line, value) = match rng.random_range(0..4) {
+                0 => (format!("{target} = {source} + {amount}"), read + amount),
+                1 => (
+                    format!("if {open}{source} % 2 == 0{close} {target} += {amount}"),
+                    values[next] + if read.is_multiple_of(2) { amount } else { 0 },
+                ),
+                _ => (
+                    format!("{target} = ({source} * {factor} + {target}) % {modulus}"),
+                    (read * factor + values[next]) % modulus,
+                ),
+            };
+            lines.push(line);
+            (values[next], last) = (value, next);
+        }
     }
     lines.push(format!("{print}({})", names.join(" + ")));
 
