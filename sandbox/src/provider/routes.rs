@@ -89,10 +89,9 @@ async fn respond(
 /// Quotes a wrong key back, as hosted providers do, so that a proxy that leaks errors is caught.
 fn authenticate(provider: &Provider, dialect: Api, head: &Parts) -> Result<(), Refusal> {
     let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-    let key = match dialect {
-        Api::Messages => header("x-api-key"),
-        _ => header("authorization").and_then(|value| value.strip_prefix("Bearer ")),
-    };
+    let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    // Anthropic's newer SDKs send a bearer token too.
+    let key = header("x-api-key").filter(|_| dialect == Api::Messages).or(bearer);
     let message = match key {
         Some(key) if key == &*provider.api_key => return Ok(()),
         Some(key) => format!("incorrect API key provided: {key}"),
@@ -114,6 +113,7 @@ fn models(name: &str) -> Value {
     let model = json!({
         "id": name, "object": "model", "created": 0, "owned_by": "earnest-sandbox",
         "type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z",
+        "lifecycle": "active",
     });
     json!({"object": "list", "data": [model], "has_more": false, "first_id": name, "last_id": name})
 }

@@ -50,9 +50,18 @@ async fn a_wrong_key_is_quoted_and_nothing_is_served() {
         let error = response.json::<Value>().await.unwrap();
         assert_eq!(error["error"]["message"], "incorrect API key provided: sk-wrong");
     }
-    let bearer = upstream.client.post(format!("{}/v1/messages", upstream.url)).bearer_auth(KEY);
-    assert_eq!(bearer.send().await.unwrap().status(), 401);
     assert_eq!(upstream.provider.served(), 0);
+}
+
+#[tokio::test]
+async fn only_messages_takes_its_key_in_either_header() {
+    let upstream = Upstream::simulated().await;
+    let post = |api: Api| {
+        let url = format!("{}{}", upstream.url, api.path());
+        upstream.client.post(url).body(ask(api, "Hi", json!({})).body)
+    };
+    assert_eq!(post(Api::Messages).bearer_auth(KEY).send().await.unwrap().status(), 200);
+    assert_eq!(post(Api::Chat).header("x-api-key", KEY).send().await.unwrap().status(), 401);
 }
 
 #[tokio::test]
