@@ -30,8 +30,12 @@ pub use error::{
     CHECKS, CertificateFault, Error, HandshakeFault, RequestFault, ResponseFault, SealFault,
 };
 pub use leg::{Burst, Leg, Opening};
+#[cfg(feature = "fuzzing")]
+pub use open::fuzzing;
 pub use open::{Event, Opened, Opener, Response, open};
 pub use prove::{Attested, NotaryLink, Probe, ProveError, Prover, ProverConfig, Reply, probe};
-pub use request::{BINDING_HEADER, Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host};
+pub use request::{
+    BINDING_HEADER, Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host,
+};
 pub use rustls_pki_types::CertificateDer;
 pub use seal::{Extent, Seal, SealKey, SealSigner, SignedSeal, Tally};

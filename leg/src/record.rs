@@ -76,6 +76,11 @@ impl Secret {
             .then(|| Self { suite, bytes: bytes.to_vec().into() })
     }
 
+    /// The suite that it is for.
+    pub fn suite(&self) -> Suite {
+        self.suite
+    }
+
     /// The secret itself.
     pub fn expose(&self) -> &[u8] {
         &self.bytes
@@ -170,10 +175,11 @@ impl Cipher {
         let start = out.len();
         parts.iter().for_each(|part| out.put_slice(part));
         out.put_u8(kind);
-        let nonce = self.next_nonce();
+        let nonce = self.nonce();
         let tag =
             self.key.seal_in_place_separate_tag(nonce, aead::Aad::from(header), &mut out[start..]);
         out.put_slice(tag.expect("a record is within the AEAD's limit").as_ref());
+        self.sequence += 1;
     }
 
     /// Decrypts the next record, given with its header. `None` if it is not authentic.
@@ -183,21 +189,21 @@ impl Cipher {
             return None;
         }
         let mut content = BytesMut::from(ciphertext);
-        let nonce = self.next_nonce();
+        let nonce = self.nonce();
         let inner = self.key.open_in_place(nonce, aead::Aad::from(header), &mut content).ok()?;
+        self.sequence += 1;
         let end = inner.iter().rposition(|&byte| byte != 0)?;
         let (kind, padded) = (inner[end], end + 1 < inner.len());
         content.truncate(end);
         Some(Plaintext { kind, content, padded })
     }
 
-    fn next_nonce(&mut self) -> aead::Nonce {
+    fn nonce(&self) -> aead::Nonce {
         let mut nonce = self.iv;
         nonce[4..]
             .iter_mut()
             .zip(self.sequence.to_be_bytes())
             .for_each(|(byte, count)| *byte ^= count);
-        self.sequence += 1;
         aead::Nonce::assume_unique_for_key(nonce)
     }
 }

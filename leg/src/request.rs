@@ -224,3 +224,6 @@ impl Block {
         self.0.push(rest as u8);
     }
 }
+
+#[cfg(test)]
+mod tests;

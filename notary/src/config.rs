@@ -6,7 +6,7 @@ use earnest_evidence::{
     beacon::{BeaconError, Chain},
     dispute::MAX_BUNDLE_BYTES,
 };
-use earnest_leg::link::RelayLimits;
+use earnest_leg::link::{MAX_TOKEN, RelayLimits};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
@@ -131,7 +131,9 @@ impl Config {
         if let Some(host) = self.hosts.iter().find(|host| !earnest_leg::is_host(&host.name)) {
             return Err(ConfigError::BadHost(host.name.clone()));
         }
-        if self.tokens.is_empty() || self.tokens.iter().any(|token| token.0.len() < MIN_TOKEN) {
+        if self.tokens.is_empty()
+            || self.tokens.iter().any(|token| !(MIN_TOKEN..=MAX_TOKEN).contains(&token.0.len()))
+        {
             return Err(ConfigError::WeakTokens);
         }
         let Limits {
@@ -167,7 +169,9 @@ pub enum ConfigError {
     )]
     BadHost(String),
     /// There is no token, or one could be guessed.
-    #[error("`tokens` must list at least one access token, each of {MIN_TOKEN} characters or more")]
+    #[error(
+        "`tokens` must list at least one access token, each of {MIN_TOKEN} to {MAX_TOKEN} characters"
+    )]
     WeakTokens,
     /// A limit would refuse everything.
     #[error("every limit but `drain_seconds` must be above zero")]

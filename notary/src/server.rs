@@ -11,6 +11,7 @@ use hyper_util::{
 };
 use rustls::ServerConfig;
 use tokio::{
+    io::AsyncWriteExt,
     net::{TcpListener, TcpStream},
     sync::{Semaphore, SemaphorePermit},
     task::JoinSet,
@@ -32,7 +33,7 @@ const GREETING: Duration = Duration::from_secs(10);
 /// keep others out.
 const MAX_GREETING: usize = 2048;
 
-type Stream = TlsStream<TcpStream>;
+type Stream = Box<TlsStream<TcpStream>>;
 
 /// Serves until `shutdown`. Running calls and rulings then get [`Limits::drain_seconds`](crate::Limits) to finish.
 pub async fn serve(
@@ -120,9 +121,11 @@ struct Notary {
     shutdown: CancellationToken,
 }
 
-enum Admitted<'a> {
-    Prover(Link<Box<Stream>>, SemaphorePermit<'a>),
-    Visitor(Box<Stream>, Place<'a>),
+enum Admission<'a> {
+    Prover(Link<Stream>, SemaphorePermit<'a>),
+    Visitor(Stream, Place<'a>),
+    /// It has been told why.
+    Refused(Stream),
 }
 
 impl Notary {
@@ -132,57 +135,63 @@ impl Notary {
         peer: SocketAddr,
         displaced: CancellationToken,
     ) -> io::Result<()> {
-        let greeting =
-            displaced.run_until_cancelled(Box::pin(timeout(GREETING, self.admit(socket, peer))));
-        match greeting.await.ok_or(io::ErrorKind::ConnectionAborted)??? {
-            Admitted::Prover(link, _permit) => {
-                self.relay.serve(link, self.shutdown.cancelled()).await
+        let mut stream = match briefly(&displaced, self.admit(socket, peer)).await? {
+            Admission::Prover(link, _permit) => {
+                return self.relay.serve(link, self.shutdown.cancelled()).await;
             }
-            Admitted::Visitor(stream, _place) => {
-                Box::pin(answer(stream, self.router.clone())).await
+            Admission::Visitor(stream, _place) => {
+                Box::pin(answer(stream, self.router.clone())).await?
             }
-        }
+            Admission::Refused(stream) => stream,
+        };
+        // Closing with bytes unread would reset the connection, and the peer might never read why it was refused.
+        briefly(&displaced, async {
+            stream.shutdown().await?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
+        })
+        .await
     }
 
-    /// A connection that is turned away is told why.
-    async fn admit(&self, socket: TcpStream, peer: SocketAddr) -> io::Result<Admitted<'_>> {
+    async fn admit(&self, socket: TcpStream, peer: SocketAddr) -> io::Result<Admission<'_>> {
         socket.set_nodelay(true)?;
         let stream = Box::new(self.tls.accept(socket).await?);
         if stream.get_ref().1.alpn_protocol() != Some(link::PROTOCOL) {
-            let Some(place) = self.visitors.admit(peer.ip()) else {
-                answer(stream, rulings::full_router()).await?;
-                return Err(io::Error::other(Closure::Busy));
-            };
-            return Ok(Admitted::Visitor(stream, place));
+            return Ok(match self.visitors.admit(peer.ip()) {
+                Some(place) => Admission::Visitor(stream, place),
+                None => Admission::Refused(answer(stream, rulings::full_router()).await?),
+            });
         }
 
         let mut link = Link::new(stream);
-        let prover = match link.receive().await? {
-            Message::Hello(presented) => {
-                self.provers.iter().find(|(token, _)| token.matches(&presented))
-            }
-            _ => None,
-        };
+        let presented = link.receive_hello().await?;
+        let prover = self.provers.iter().find(|(token, _)| token.matches(&presented));
         let reason = match prover.map(|(_, links)| links.try_acquire()) {
-            Some(Ok(permit)) => return Ok(Admitted::Prover(link, permit)),
+            Some(Ok(permit)) => return Ok(Admission::Prover(link, permit)),
             Some(Err(_)) => Closure::Busy,
             None => Closure::BadToken,
         };
+        tracing::debug!(%peer, %reason, "refused a prover");
         link.queue(&Message::Closed { reason, forwarded: 0 });
         link.flush().await?;
-        // Closing with the prover's first flight unread would reset the connection, and lose the reason.
-        while link.receive().await.is_ok() {}
-        Err(io::Error::other(reason))
+        Ok(Admission::Refused(link.into_inner()))
     }
 }
 
+/// Runs work for a connection that holds no place.
+async fn briefly<T>(
+    displaced: &CancellationToken,
+    work: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    let outcome = displaced.run_until_cancelled(Box::pin(timeout(GREETING, work))).await;
+    outcome.ok_or(io::ErrorKind::ConnectionAborted)??
+}
+
 /// Serves one request, so that no visitor keeps a place by keeping its connection.
-async fn answer(stream: Box<Stream>, router: Router) -> io::Result<()> {
-    http1::Builder::new()
+async fn answer(stream: Stream, router: Router) -> io::Result<Stream> {
+    let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(GREETING)
         .keep_alive(false)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
-        .await
-        .map_err(io::Error::other)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    Ok(connection.without_shutdown().await.map_err(io::Error::other)?.io.into_inner())
 }

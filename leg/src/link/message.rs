@@ -11,7 +11,7 @@ pub const MAX_DATA: usize = 256 << 10;
 const MAX_PAYLOAD: usize = MAX_DATA + 1024;
 const HEADER: usize = 5;
 
-const HELLO: u8 = 1;
+pub(super) const HELLO: u8 = 1;
 const DIAL: u8 = 2;
 pub(super) const DATA: u8 = 3;
 const START_SEALING: u8 = 4;

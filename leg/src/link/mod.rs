@@ -21,7 +21,10 @@ pub use self::{
 /// The ALPN name of the link protocol.
 pub const PROTOCOL: &[u8] = b"earnest-link/1";
 
-/// Reads and writes [`Message`]s. Every method is safe to cancel.
+/// The longest access token, in bytes.
+pub const MAX_TOKEN: usize = 1024;
+
+/// Reads and writes [`Message`]s.
 pub struct Link<Io> {
     io: Io,
     input: BytesMut,
@@ -32,6 +35,11 @@ impl<Io> Link<Io> {
     /// Speaks the link protocol over `io`.
     pub fn new(io: Io) -> Self {
         Self { io, input: BytesMut::new(), output: BytesMut::new() }
+    }
+
+    /// Gives the connection back.
+    pub fn into_inner(self) -> Io {
+        self.io
     }
 
     /// Queues a message until [`Self::flush`], so that a whole flight takes one write.
@@ -46,7 +54,7 @@ impl<Io> Link<Io> {
 }
 
 impl<Io: AsyncWrite + Unpin> Link<Io> {
-    /// Sends what is queued.
+    /// Sends what is queued. Safe to cancel.
     pub async fn flush(&mut self) -> io::Result<()> {
         self.io.write_all_buf(&mut self.output).await?;
         // An open stream should not keep the buffer of its largest write.
@@ -56,7 +64,21 @@ impl<Io: AsyncWrite + Unpin> Link<Io> {
 }
 
 impl<Io: AsyncRead + Unpin> Link<Io> {
-    /// Waits for the next message.
+    /// Reads the token in a link's first message. A stranger gets no room for any longer message.
+    pub async fn receive_hello(&mut self) -> io::Result<Vec<u8>> {
+        let (kind, length) = (self.io.read_u8().await?, self.io.read_u32().await? as usize);
+        if kind != message::HELLO || length > MAX_TOKEN {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "a link must begin with a token",
+            ));
+        }
+        let mut token = vec![0; length];
+        self.io.read_exact(&mut token).await?;
+        Ok(token)
+    }
+
+    /// Waits for the next message. Safe to cancel.
     pub async fn receive(&mut self) -> io::Result<Message> {
         loop {
             if let Some(message) = Message::decode(&mut self.input)? {

@@ -30,9 +30,9 @@ pub(crate) const MAX_HANDSHAKE: usize = 64 << 10;
 /// A well-formed handshake whose server is not yet authenticated.
 pub(crate) struct Handshake {
     pub suite: Suite,
-    certificate: Bytes,
-    certificate_verify: Bytes,
-    signed_transcript: Digest,
+    pub(super) certificate: Bytes,
+    pub(super) certificate_verify: Bytes,
+    pub(super) signed_transcript: Digest,
 }
 
 /// Reads a handshake off the front of both directions, and checks all of it but the server's identity.

@@ -1,6 +1,8 @@
 //! Checks a leg. The verdict depends only on the bytes, never on how they were cut into bursts.
 
 mod client;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 pub(crate) mod handshake;
 mod hello;
 mod server;

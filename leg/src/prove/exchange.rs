@@ -18,6 +18,7 @@ const FLIGHT: usize = 48 << 10;
 /// A server that floods the prover with frames to acknowledge gets no more than this for each write.
 const MAX_ANSWERS: usize = 64;
 const MAX_ERROR_BODY: usize = 1 << 20;
+const AFTER_FAREWELL: Duration = Duration::from_secs(1);
 
 /// Bounds on an exchange.
 #[derive(Clone, Copy)]
@@ -109,9 +110,14 @@ impl Exchange {
     }
 
     /// Whether `error` is known to have come before the server could act on the request.
-    pub fn never_started(&self, error: &ProveError) -> bool {
+    pub async fn never_started(&mut self, error: &ProveError) -> bool {
+        let wire = &mut self.connection.wire;
+        if matches!(error, ProveError::Response(ResponseFault::Alert(_))) {
+            // The server's farewell may have crossed the request. The notary's count, which follows it, tells.
+            let _ = timeout(AFTER_FAREWELL, async { while wire.receive().await.is_ok() {} }).await;
+        }
         matches!(error, ProveError::Response(ResponseFault::Declined))
-            || self.connection.wire.closed_within(self.request_start)
+            || wire.closed_within(self.request_start)
     }
 
     /// Runs until the opening may be shown, and returns `None`; or returns the upstream's error.

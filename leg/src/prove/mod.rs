@@ -167,7 +167,9 @@ impl Prover {
                     self.pool.release(exchange.into_wire());
                     return Ok(unattested);
                 }
-                Err(error) if may_retry && exchange.never_started(&error) => may_retry = false,
+                Err(error) if may_retry && exchange.never_started(&error).await => {
+                    may_retry = false
+                }
                 Err(error) => return Err(error),
             }
         }

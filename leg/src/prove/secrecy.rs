@@ -68,3 +68,26 @@ impl Watch {
             .is_some_and(|credential| memmem::find(bytes, credential.expose()).is_some())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watch_sees_exactly_the_streams_that_hold_the_credential_however_they_are_cut() {
+        let credential = Credential::new("aab".into()).unwrap();
+        for letters in 0..1 << 7 {
+            let stream: Vec<_> =
+                (0..7).map(|place| if letters >> place & 1 == 0 { b'a' } else { b'b' }).collect();
+            for (first, second) in
+                (0..=7).flat_map(|first| (first..=7).map(move |second| (first, second)))
+            {
+                let mut watch = Watch::new(Some(&credential));
+                [&stream[..first], &stream[first..second], &stream[second..]]
+                    .into_iter()
+                    .for_each(|part| watch.feed(part));
+                assert_eq!(watch.seen(), stream.windows(3).any(|window| window == b"aab"));
+            }
+        }
+    }
+}
