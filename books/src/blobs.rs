@@ -53,6 +53,13 @@ impl Key {
         Ok(())
     }
 
+    /// Whether a value is stored.
+    pub async fn exists(self, db: &mut Connection) -> Result<bool, Error> {
+        let select =
+            self.query("SELECT 1 FROM blobs WHERE deal = $1 AND kind = $2 AND number = $3 LIMIT 1");
+        Ok(select.fetch_optional(db).await?.is_some())
+    }
+
     /// The value, which is empty if none is stored.
     pub async fn get(self, db: &AnyPool) -> Result<Vec<u8>, Error> {
         let select =

@@ -98,6 +98,8 @@ pub fn int(value: u64) -> i64 {
 pub trait Columns {
     /// An amount, count or time.
     fn number(&self, column: &str) -> Result<u64, Error>;
+    /// A digest.
+    fn id(&self, column: &str) -> Result<[u8; 32], Error>;
     /// A value stored as JSON, where SQL's NULL reads as JSON's.
     fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T, Error>;
 }
@@ -105,6 +107,10 @@ pub trait Columns {
 impl Columns for sqlx::any::AnyRow {
     fn number(&self, column: &str) -> Result<u64, Error> {
         sqlx::Row::try_get::<i64, _>(self, column)?.try_into().map_err(Error::new)
+    }
+
+    fn id(&self, column: &str) -> Result<[u8; 32], Error> {
+        sqlx::Row::try_get::<&[u8], _>(self, column)?.try_into().map_err(Error::new)
     }
 
     fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T, Error> {

@@ -27,3 +27,4 @@ pub mod pool;
 pub mod pool_file;
 pub mod screen;
 pub mod shuffle;
+pub mod trust;

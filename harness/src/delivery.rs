@@ -59,6 +59,21 @@ pub struct Unpriced {
 }
 
 impl Unpriced {
+    /// The first header of this lower-case name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether the error itself says to try again, or not to.
+    pub fn should_retry(&self) -> Option<bool> {
+        self.header("x-should-retry")?.parse().ok()
+    }
+
+    /// Whether the official SDKs would try again.
+    pub fn is_passing(&self) -> bool {
+        self.should_retry().unwrap_or(matches!(self.status, 408 | 409 | 429 | 500..))
+    }
+
     /// A 502 in the shape of the API that was called.
     pub fn gateway(api: Option<Api>, message: &str) -> Self {
         let body =

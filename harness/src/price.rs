@@ -72,8 +72,8 @@ pub enum Unserved {
     #[error(transparent)]
     Invalid(#[from] InvalidRequest),
     /// The model has no price.
-    #[error("the seller does not sell the model {0:?}")]
-    Model(String),
+    #[error("the seller does not sell the model {0:?}; it sells {1:?}")]
+    Model(String, Vec<String>),
     /// A feature that the upstream bills for has no price.
     #[error("the seller has no price for {0:?}")]
     Extra(String),
@@ -109,8 +109,12 @@ impl Manifest {
 
     fn quote_model(&self, api: Api, body: &[u8]) -> Result<Quote, Unserved> {
         let ask = Ask::read(api, body)?;
-        let model =
-            self.document().model(&ask.model).ok_or_else(|| Unserved::Model(ask.model.clone()))?;
+        let model = self.document().model(&ask.model).ok_or_else(|| {
+            Unserved::Model(
+                ask.model.clone(),
+                self.document().models().take(20).map(|(name, _)| name.into()).collect(),
+            )
+        })?;
         let mut fixed = model.flat.unwrap_or_default().0.saturating_mul(ask.choices);
         for extra in &ask.extras {
             let surcharge =

@@ -117,14 +117,14 @@ impl Bundle {
 }
 
 impl Claim {
-    /// How many purchases the claim holds.
-    pub fn purchases(&self) -> usize {
+    /// Every purchase that the claim holds.
+    pub fn purchases(&self) -> Vec<&Purchase> {
         match self {
-            Self::Receipt(_) => 1,
+            Self::Receipt(purchase) => vec![purchase],
             Self::Deficit { screen, failures: audit, .. } | Self::Effort { screen, audit, .. } => {
-                screen.len() + audit.len()
+                screen.iter().chain(audit).map(|entry| &entry.purchase).collect()
             }
-            Self::Owed { purchases, .. } => purchases.len(),
+            Self::Owed { purchases, .. } => purchases.iter().collect(),
         }
     }
 }

@@ -45,7 +45,7 @@ impl Bundle {
     /// Legs are checked against the notaries and roots of the bundle's own manifest, which both
     /// parties accepted. A third party must still decide whether it trusts those.
     pub fn check(&self, chain: &Chain) -> Result<Report, Refusal> {
-        let purchases = self.claim.purchases();
+        let purchases = self.claim.purchases().len();
         if purchases > MAX_PURCHASES {
             return Err(Refusal::TooManyPurchases(purchases));
         }

@@ -148,6 +148,15 @@ pub fn read_roots(pem: &str) -> Result<Vec<CertificateDer<'static>>, InvalidMani
     roots.map_err(|error| InvalidManifest::Roots(error.to_string()))
 }
 
+/// Writes certificates as PEM.
+pub fn write_roots<'a>(roots: impl IntoIterator<Item = &'a CertificateDer<'a>>) -> String {
+    let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    let encode = |root: &CertificateDer| {
+        pem::encode_config(&pem::Pem::new("CERTIFICATE", root.to_vec()), style)
+    };
+    roots.into_iter().map(encode).collect()
+}
+
 fn offer(seller: Address, text: &str, document: &Document) -> Offer {
     Offer { seller, notaries: document.ruling_keys(), document: sha256(text) }
 }

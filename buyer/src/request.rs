@@ -1,0 +1,162 @@
+//! An agent's request, from its price to its order.
+
+use std::time::Duration;
+
+use earnest_escrow::method::Code;
+use earnest_evidence::audit::MILLION;
+use earnest_harness::{Call, Manifest, Quote, Unserved, Usd, api::with_stream_usage, verify};
+use rand::RngExt;
+
+use crate::{
+    Buyer, Error, Reply,
+    books::Earlier,
+    deal::Deal,
+    order::{Purpose, Wanted},
+    reply::Outlet,
+};
+
+/// How many deals one request may be offered to, when each ends before taking it.
+const DEALS_PER_REQUEST: usize = 3;
+
+/// A call as it will be sent, and its price.
+#[derive(Clone, Debug)]
+pub(crate) struct Priced {
+    pub(crate) call: Call,
+    pub(crate) quote: Quote,
+}
+
+impl Priced {
+    /// Makes the one edit that a buyer ever makes: it asks for usage where the price needs it.
+    pub(crate) fn new(manifest: &Manifest, mut call: Call) -> Result<Self, Unserved> {
+        let quote = match manifest.quote(&call) {
+            Err(Unserved::NoUsage) => {
+                call.body = with_stream_usage(&call.body)?;
+                manifest.quote(&call)
+            }
+            quote => quote,
+        };
+        Ok(Self { quote: quote?, call })
+    }
+}
+
+impl Buyer {
+    /// Like [`buy`](Self::buy), for an SDK's `retry`th repeat of a call. If an earlier try was
+    /// ordered, this gives that order's answer and costs nothing more.
+    pub fn buy_again(&self, call: Call, retry: u32) -> Reply {
+        let (mut outlet, reply) = Outlet::new();
+        let buyer = self.clone();
+        self.orders.spawn(async move {
+            if let Err(error) = buyer.answer(call, retry, &mut outlet).await {
+                outlet.fail(error);
+            }
+        });
+        reply
+    }
+
+    /// Starts on a deal for requests like `sample`, so that the first of them need not wait.
+    /// The [`status`](Self::status) shows how it goes.
+    pub async fn prepare(&self, sample: Call) -> Result<(), Error> {
+        self.seek_deal(&self.price(sample).await?).await.map(drop)
+    }
+
+    async fn answer(&self, call: Call, retry: u32, outlet: &mut Outlet) -> Result<(), Error> {
+        let mut request = self.price(call.clone()).await?;
+        outlet.hides_usage = request.call.body.len() != call.body.len();
+        if retry > 0 && self.rejoin(&request.call, retry, outlet).await? {
+            return Ok(());
+        }
+
+        let wait = self.config.wait_seconds;
+        for _ in 0..DEALS_PER_REQUEST {
+            let deal =
+                tokio::time::timeout(Duration::from_secs(wait), self.deal_for(&request)).await;
+            let deal = match deal.map_err(|_| Error::NotReady(wait))? {
+                Err(Error::DealOver) => continue,
+                deal => deal?,
+            };
+            match self.order_request(&deal, &request, retry, outlet).await {
+                Err(Error::DealOver) => {}
+                Err(Error::Refused(refusal))
+                    if matches!(
+                        refusal.code,
+                        Code::DealClosed | Code::Conflict | Code::PaymentInsufficient
+                    ) =>
+                {
+                    self.seller.forget_offer().await;
+                    self.abandon(&deal, &format!("the seller refused an order: {refusal}")).await;
+                }
+                result => return result,
+            }
+            request = self.price(call.clone()).await?;
+        }
+        Err(Error::DealOver)
+    }
+
+    async fn price(&self, call: Call) -> Result<Priced, Error> {
+        let request = Priced::new(&self.seller.offer().await?.manifest, call)?;
+        self.check_ceiling(request.quote.worst_case)?;
+        Ok(request)
+    }
+
+    pub(crate) fn check_ceiling(&self, worst_case: u64) -> Result<(), Error> {
+        let (worst_case, ceiling) = (Usd(worst_case), self.config.ceiling);
+        if worst_case > ceiling { Err(Error::Ceiling { worst_case, ceiling }) } else { Ok(()) }
+    }
+
+    /// Before each order a fresh coin decides whether a challenge goes ahead of the request. So
+    /// every order is a challenge with the same chance, whenever it comes and whatever came before,
+    /// and the deal never has more orders in flight than the agent has calls.
+    async fn order_request(
+        &self,
+        deal: &Deal,
+        request: &Priced,
+        retry: u32,
+        outlet: &mut Outlet,
+    ) -> Result<(), Error> {
+        let max_price = deal.max_price_for(&request.quote, self.config.ceiling.0);
+        let rate = self.config.audit.challenge_rate.0;
+        while deal.trial().is_some() && rand::rng().random_ratio(rate, rate + MILLION) {
+            self.compare_shape(deal, request);
+            self.challenge(deal, Wanted::Audit, max_price).await?;
+        }
+        if outlet.is_abandoned() {
+            return Ok(());
+        }
+        let ticket = self.reserve(deal, Wanted::Call(Purpose::Request), max_price).await?;
+        self.place(deal, ticket, request.clone(), retry, outlet).await
+    }
+
+    /// Answers a retry from the order that an earlier try placed. False if there is none to use.
+    async fn rejoin(&self, call: &Call, retry: u32, outlet: &mut Outlet) -> Result<bool, Error> {
+        let Some(id) = self.books.claim_earlier(call.digest(), retry).await? else {
+            return Ok(false);
+        };
+        loop {
+            let changed = self.changed.notified();
+            match self.books.earlier(id).await? {
+                Earlier::Pending
+                    if self
+                        .lanes
+                        .deal(id.deal)
+                        .is_some_and(|deal| deal.ledger().is_live(id.number)) =>
+                {
+                    changed.await;
+                }
+                // Ordering again could pay twice.
+                Earlier::Pending => {
+                    return Err(Error::Unreachable(
+                        "the seller has not yet said what became of this call".into(),
+                    ));
+                }
+                Earlier::Unanswered => return Ok(false),
+                Earlier::Verified => break,
+            }
+        }
+        let Some((manifest, purchase)) = self.books.purchase(id, self.escrow.domain()).await?
+        else {
+            return Ok(false);
+        };
+        outlet.finish(verify(&manifest, &purchase)?.answer(), call.api(), id);
+        Ok(true)
+    }
+}

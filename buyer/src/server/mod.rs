@@ -1,0 +1,169 @@
+//! The local endpoint: the LLM APIs for an agent, and the buyer's own under `/earnest`.
+
+mod respond;
+
+use axum::{
+    Json, Router,
+    body::to_bytes,
+    extract::{Path, Request, State},
+    http::{HeaderMap, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use earnest_harness::{B256, MAX_BODY_BYTES, Unserved, api::Api, digest::sha256};
+use serde::Serialize;
+use serde_json::json;
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use self::respond::Dialect;
+use crate::{Buyer, Error};
+
+/// The environment variable that holds a buyer's API key.
+pub const API_KEY_VARIABLE: &str = "EARNEST_API_KEY";
+
+const MIN_API_KEY_BYTES: usize = 16;
+
+/// The key that an agent must present. Only its digest is kept.
+#[derive(Clone, Copy)]
+pub struct ApiKey(B256);
+
+impl ApiKey {
+    /// Takes a key that is too long to guess.
+    pub fn new(key: &str) -> Result<Self, Error> {
+        if key.len() < MIN_API_KEY_BYTES {
+            return Err(Error::Config(format!(
+                "{API_KEY_VARIABLE} must be set, to {MIN_API_KEY_BYTES} or more random characters"
+            )));
+        }
+        Ok(Self(sha256(key)))
+    }
+
+    fn is_in(self, headers: &HeaderMap) -> bool {
+        let value = |name: &str| headers.get(name).map(|value| value.as_bytes());
+        let bearer =
+            value(header::AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix(b"Bearer "));
+        [bearer, value("x-api-key")]
+            .into_iter()
+            .flatten()
+            .any(|key| sha256(key)[..].ct_eq(&self.0[..]).into())
+    }
+}
+
+impl Buyer {
+    /// Serves callers that have `api_key` until `shutdown`, and then finishes their calls.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        api_key: ApiKey,
+        shutdown: CancellationToken,
+    ) -> std::io::Result<()> {
+        let router = Router::new()
+            .route(
+                "/earnest/status",
+                get(async |State(buyer): State<Self>| found(buyer.status().await.map(Some))),
+            )
+            .route("/earnest/receipts/{id}", get(receipt))
+            .route("/earnest/deals/{id}/bundle", get(bundle))
+            .route(
+                "/earnest/close",
+                post(async |State(buyer): State<Self>| Json(buyer.close_deals())),
+            )
+            .route(
+                "/earnest/resume",
+                post(async |State(buyer): State<Self>| found(buyer.resume().await.map(Some))),
+            )
+            .route("/v1/models", get(models))
+            .fallback(call)
+            .layer(middleware::from_fn_with_state(api_key, authenticate))
+            .with_state(self.clone());
+        let served = earnest_service::serve(listener, router, shutdown).await;
+        self.shut_down().await;
+        served
+    }
+}
+
+/// A web page cannot send either header to another origin without a preflight, which gets a 401.
+async fn authenticate(State(api_key): State<ApiKey>, request: Request, next: Next) -> Response {
+    if api_key.is_in(request.headers()) {
+        return next.run(request).await;
+    }
+    let message = "send the buyer's API key as a bearer token or in x-api-key";
+    Dialect::of(request.uri().path()).problem(
+        StatusCode::UNAUTHORIZED,
+        "authentication_error",
+        message,
+    )
+}
+
+async fn call(State(buyer): State<Buyer>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+    let dialect = Dialect::of(path);
+    let bought = async {
+        if earnest_service::declared_length(&head.headers) > MAX_BODY_BYTES {
+            return Err(Unserved::TooLarge(MAX_BODY_BYTES).into());
+        }
+        let body =
+            to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| Unserved::TooLarge(MAX_BODY_BYTES))?;
+        buyer.check_not_stopped()?;
+        let offer = buyer.seller.offer().await?;
+        let route = offer.manifest.document().route(head.method.as_str(), path);
+        let route = route.ok_or_else(|| Unserved::Route(head.method.to_string(), path.into()))?;
+        dialect
+            .answer(
+                buyer.buy_again(route.call(path, &head.headers, body), retry_count(&head.headers)),
+            )
+            .await
+    };
+    bought.await.unwrap_or_else(|error| dialect.error(error))
+}
+
+/// The official SDKs send no idempotency key, but they do number their retries.
+fn retry_count(headers: &HeaderMap) -> u32 {
+    headers
+        .get("x-stainless-retry-count")
+        .and_then(|count| count.to_str().ok()?.parse().ok())
+        .unwrap_or(0)
+}
+
+/// The models on sale, with the fields of both OpenAI's list and Anthropic's.
+async fn models(State(buyer): State<Buyer>) -> Response {
+    found(buyer.seller.offer().await.map(|offer| {
+        let names: Vec<_> = offer.manifest.document().models().map(|(name, _)| name).collect();
+        let model = |name| {
+            json!({
+                "id": name, "object": "model", "created": 0, "owned_by": offer.manifest.seller(),
+                "type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z",
+            })
+        };
+        let data: Vec<_> = names.iter().map(model).collect();
+        Some(json!({"object": "list", "data": data, "has_more": false, "first_id": names.first(), "last_id": names.last()}))
+    }))
+}
+
+async fn receipt(State(buyer): State<Buyer>, Path(id): Path<String>) -> Response {
+    found(match id.parse() {
+        Ok(id) => buyer.receipt(id).await,
+        Err(()) => Ok(None),
+    })
+}
+
+async fn bundle(State(buyer): State<Buyer>, Path(id): Path<B256>) -> Response {
+    found(buyer.bundle(id).await)
+}
+
+fn found(result: Result<Option<impl Serialize>, Error>) -> Response {
+    let dialect = Dialect(Api::Chat);
+    match result {
+        Ok(Some(value)) => Json(value).into_response(),
+        Ok(None) => dialect.problem(
+            StatusCode::NOT_FOUND,
+            "not_found_error",
+            "the books have no such record",
+        ),
+        Err(error) => dialect.error(error),
+    }
+}

@@ -1,0 +1,147 @@
+//! The one place where answers and errors become HTTP, in the shape of the API that was called.
+
+use std::convert::Infallible;
+
+use axum::{
+    Json,
+    body::Body,
+    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use earnest_escrow::method::Code;
+use earnest_harness::{Unserved, api::Api, delivery::Unpriced};
+use futures_util::stream;
+
+use crate::{Error, Part, Reply};
+
+/// The upstream's response headers that an agent sees.
+const RETURNED: [&str; 6] =
+    ["content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "openai-model"];
+const MAX_HEADER_BYTES: usize = 256;
+
+const RECEIPT: HeaderName = HeaderName::from_static("earnest-receipt");
+const UNATTESTED: HeaderName = HeaderName::from_static("earnest-unattested");
+const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+
+#[derive(Clone, Copy)]
+pub(super) struct Dialect(pub(super) Api);
+
+impl Dialect {
+    pub(super) fn of(path: &str) -> Self {
+        let under = |api: &Api| path.starts_with(api.path());
+        Self(Api::ALL.into_iter().find(under).unwrap_or(Api::Chat))
+    }
+
+    /// Fails only before the head. After it, a failure is an event that makes the SDK raise.
+    pub(super) async fn answer(self, mut reply: Reply) -> Result<Response, Error> {
+        let Part::Head(head, receipt) = reply.next().await? else {
+            unreachable!("a reply begins with its head")
+        };
+        let mut headers = returned(&head.headers);
+        headers.extend(HeaderValue::try_from(receipt.to_string()).map(|id| (RECEIPT, id)));
+        let status = StatusCode::from_u16(head.status).unwrap_or(StatusCode::OK);
+        if !head.is_stream() {
+            let Part::Body(body) = reply.next().await? else {
+                unreachable!("a plain body comes whole")
+            };
+            return Ok((status, headers, Body::from(body)).into_response());
+        }
+
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        let events = stream::unfold(Some(reply), move |reply| async move {
+            let mut reply = reply?;
+            match reply.next().await {
+                Ok(Part::Body(events)) => Some((Ok::<_, Infallible>(events), Some(reply))),
+                Ok(_) => None,
+                Err(error) => {
+                    Some((Ok(self.0.error_events(classify(&error).1, &error.to_string())), None))
+                }
+            }
+        });
+        Ok((status, headers, Body::from_stream(events)).into_response())
+    }
+
+    pub(super) fn error(self, error: Error) -> Response {
+        let (status, code, retry) = classify(&error);
+        let mut response = match error {
+            Error::Upstream(unpriced) => unattested(unpriced),
+            error => self.problem(status, code, &error.to_string()),
+        };
+        if let Some(retry) = retry {
+            response.headers_mut().insert(
+                SHOULD_RETRY,
+                HeaderValue::from_static(if retry { "true" } else { "false" }),
+            );
+        }
+        response
+    }
+
+    pub(super) fn problem(self, status: StatusCode, code: &str, message: &str) -> Response {
+        (status, Json(self.0.error_body(code, message))).into_response()
+    }
+}
+
+/// The status, the error's code, and whether an SDK should try again, if it cannot tell by itself.
+fn classify(error: &Error) -> (StatusCode, &'static str, Option<bool>) {
+    let (no, yes) = (Some(false), Some(true));
+    match error {
+        Error::Stopped(_) => (StatusCode::PAYMENT_REQUIRED, "earnest_stopped", no),
+        Error::Budget { .. } | Error::Funds { .. } => {
+            (StatusCode::PAYMENT_REQUIRED, "earnest_budget", no)
+        }
+        Error::Ceiling { .. } => (StatusCode::PAYMENT_REQUIRED, "earnest_ceiling", no),
+        Error::Unauditable(_) => (StatusCode::PAYMENT_REQUIRED, "earnest_unauditable", no),
+        Error::Unverified(_) => (StatusCode::BAD_GATEWAY, "earnest_verification_failed", no),
+        Error::Unserved(Unserved::TooLarge(_)) => {
+            (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", no)
+        }
+        Error::Unserved(Unserved::Route(..) | Unserved::Model(..)) => {
+            (StatusCode::NOT_FOUND, "not_found_error", no)
+        }
+        Error::Unserved(_) => (StatusCode::BAD_REQUEST, "invalid_request_error", no),
+        Error::Refused(refusal) if refusal.code == Code::BadRequest => {
+            (StatusCode::BAD_REQUEST, "invalid_request_error", no)
+        }
+        Error::Upstream(unpriced) => {
+            (StatusCode::BAD_GATEWAY, "upstream_failed", unpriced.should_retry())
+        }
+        Error::Refused(_) | Error::Unreachable(_) => {
+            (StatusCode::BAD_GATEWAY, "earnest_seller_unavailable", yes)
+        }
+        Error::NotReady(_) | Error::DealOver => {
+            (StatusCode::SERVICE_UNAVAILABLE, "earnest_not_ready", yes)
+        }
+        Error::Chain(_) | Error::Books(_) | Error::Config(_) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "earnest_unavailable", None)
+        }
+    }
+}
+
+/// The seller's word alone never arrives as a success, a redirect or a page.
+fn unattested(Unpriced { status, headers, body }: Unpriced) -> Response {
+    let status =
+        StatusCode::from_u16(status).ok().filter(|status| (400..600).contains(&status.as_u16()));
+    let mut headers = returned(&headers);
+    let is_json = headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    if !is_json {
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+    }
+    headers.insert(UNATTESTED, HeaderValue::from_static("true"));
+    (status.unwrap_or(StatusCode::BAD_GATEWAY), headers, Body::from(body)).into_response()
+}
+
+fn returned(headers: &[(String, String)]) -> HeaderMap {
+    let mut map = HeaderMap::new();
+    for name in RETURNED {
+        let value =
+            headers.iter().find(|(given, value)| given == name && value.len() <= MAX_HEADER_BYTES);
+        map.extend(
+            value
+                .and_then(|(_, value)| value.parse().ok())
+                .map(|value| (HeaderName::from_static(name), value)),
+        );
+    }
+    map
+}

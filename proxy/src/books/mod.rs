@@ -1,0 +1,90 @@
+//! The seller's books. Every rule that must hold across replicas is a transaction on a deal's row.
+
+mod deals;
+mod orders;
+
+use std::fmt::Display;
+
+use earnest_books::{Columns, Connection, Error, blobs, int};
+use earnest_escrow::method::{Code, Refusal};
+use earnest_harness::{B256, Manifest, SignedManifest};
+use earnest_service::unix_time;
+use sqlx::{Row, any::AnyRow, query};
+
+pub(crate) use self::{deals::Account, orders::Admission};
+
+const MIGRATIONS: [&str; 2] = [blobs::TABLE, include_str!("1.sql")];
+
+/// A replica that has been silent this long is taken for dead, and its running orders for failed.
+const REPLICA_TIMEOUT_SECONDS: u64 = 15;
+
+#[derive(Clone)]
+pub(crate) struct Books {
+    db: earnest_books::Books,
+    replica: i64,
+}
+
+impl Books {
+    pub(crate) async fn open(location: &str, manifest: &Manifest) -> Result<Self, Error> {
+        let books = Self {
+            db: earnest_books::Books::open(location, &MIGRATIONS).await?,
+            replica: rand::random(),
+        };
+        let keep =
+            query("INSERT INTO manifests (digest, signed) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        books
+            .db
+            .execute(
+                keep.bind(manifest.digest().to_vec())
+                    .bind(serde_json::to_string(manifest.signed())?),
+            )
+            .await?;
+        if books.db.is_exclusive() {
+            books.db.execute(query("DELETE FROM replicas")).await?;
+        }
+        books.heartbeat().await?;
+        Ok(books)
+    }
+
+    /// Shows that this replica is alive, and frees what dead ones were running.
+    pub(crate) async fn heartbeat(&self) -> Result<(), Error> {
+        let now = unix_time();
+        let alive = query(
+            "INSERT INTO replicas (id, seen) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen = $2",
+        );
+        self.db.execute(alive.bind(self.replica).bind(int(now))).await?;
+
+        let orphans = query(
+            "SELECT deal, number, replica FROM orders WHERE state = 'running'
+             AND replica NOT IN (SELECT id FROM replicas WHERE seen > $1)",
+        );
+        for row in
+            orphans.bind(int(now - REPLICA_TIMEOUT_SECONDS)).fetch_all(self.db.reader()).await?
+        {
+            self.fail(B256::new(row.id("deal")?), row.number("number")?, row.try_get("replica")?)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// A manifest that has been on sale.
+    pub(crate) async fn manifest(&self, digest: B256) -> Result<SignedManifest, Error> {
+        let select = query("SELECT signed FROM manifests WHERE digest = $1").bind(digest.to_vec());
+        select.fetch_one(self.db.reader()).await?.json("signed")
+    }
+}
+
+/// Reads a deal's row, and keeps other replicas from it until the transaction ends.
+async fn lock(db: &mut Connection, deal: B256) -> Result<AnyRow, Error> {
+    let select = query(
+        "UPDATE deals SET billed = billed WHERE id = $1
+         RETURNING state, deposit, billed, reserved, settled_through, settled_total, released",
+    );
+    Ok(select.bind(deal.to_vec()).fetch_one(db).await?)
+}
+
+/// Logs the cause, which is the seller's own business, and tells the buyer to try again.
+pub(crate) fn unavailable(cause: impl Display) -> Refusal {
+    tracing::error!(%cause, "a request could not be served");
+    Code::Unavailable.because("the seller cannot reach its books or its chain")
+}

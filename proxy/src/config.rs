@@ -1,0 +1,28 @@
+//! A proxy's settings.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use earnest_harness::Address;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// A proxy's settings. Prices and limits are in its manifest, which buyers see.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// Where to listen.
+    pub listen: SocketAddr,
+    /// The manifest's file.
+    pub manifest: PathBuf,
+    /// The name in its challenges, usually its public host.
+    pub realm: String,
+    /// The chain's JSON-RPC endpoint.
+    pub rpc: Url,
+    /// The escrow contract.
+    pub escrow: Address,
+    /// A SQLite file's path, or a `postgres://` URL.
+    pub books: String,
+    /// Whether to keep a deal's prompts and answers after it is settled.
+    #[serde(default)]
+    pub keep_prompts: bool,
+}

@@ -1,0 +1,213 @@
+//! Agreeing deals, and a buyer's messages about one.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use alloy_sol_types::SolStruct;
+use bytes::Bytes;
+use earnest_escrow::{
+    DealState, Phase,
+    method::{Code, Refusal},
+};
+use earnest_evidence::{
+    audit,
+    dispute::{SignedTerms, next_date_change},
+};
+use earnest_harness::{
+    B256, Signature, Signed, Usd,
+    signed::{Audit, Close, Inquiry, Release, Terms},
+};
+use earnest_service::unix_time;
+use parking_lot::Mutex;
+
+use crate::{Proxy, books::unavailable};
+
+/// The longest that signed terms may wait to be opened.
+const MAX_OPENING_SECONDS: u64 = 15 * 60;
+
+/// How far a buyer's clock may run ahead of ours.
+const CLOCK_SKEW_SECONDS: u64 = 60;
+
+/// The deals in use. Their terms never change, so each is read from the books once.
+#[derive(Default)]
+pub(crate) struct Deals(Mutex<HashMap<B256, Deal>>);
+
+#[derive(Clone)]
+pub(crate) struct Deal(Arc<Known>);
+
+struct Known {
+    id: B256,
+    agreement: SignedTerms,
+    read_from_chain: Mutex<Option<Instant>>,
+}
+
+impl Deal {
+    pub(crate) fn id(&self) -> B256 {
+        self.0.id
+    }
+
+    pub(crate) fn agreement(&self) -> &SignedTerms {
+        &self.0.agreement
+    }
+
+    pub(crate) fn terms(&self) -> &Terms {
+        &self.0.agreement.terms
+    }
+}
+
+impl Deals {
+    pub(crate) fn forget(&self, id: B256) {
+        self.0.lock().remove(&id);
+    }
+}
+
+impl Proxy {
+    /// Signs terms that the seller can keep. Nothing is stored until the deal is open on chain.
+    pub(crate) async fn sign_terms(&self, terms: Terms) -> Result<Signature, Refusal> {
+        self.vet(&terms, unix_time()).map_err(|detail| Code::BadRequest.because(detail))?;
+        let free = self.escrow.bond_of(terms.seller).await.map_err(unavailable)?.free();
+        if free < terms.penalty {
+            let detail = format!(
+                "the seller has {} of its bond free, which is below the penalty",
+                Usd(free)
+            );
+            return Err(Code::BadRequest.because(detail));
+        }
+        Ok(self.signer.sign(self.manifest.domain(), terms).signature)
+    }
+
+    /// The contract checks the premium, the beacon and its margin.
+    fn vet(&self, terms: &Terms, now: u64) -> Result<(), String> {
+        let document = self.manifest.document();
+        let limits = &document.limits;
+        let audited = terms.audit != Audit::default();
+        let latest = now + CLOCK_SKEW_SECONDS;
+        let rules = [
+            (terms.seller == self.manifest.seller(), "name this seller"),
+            (terms.manifest == self.manifest.digest(), "name the current manifest"),
+            (terms.notaries == document.ruling_keys(), "list exactly the manifest's notaries"),
+            (
+                document.model(&terms.model).is_some() || (terms.model.is_empty() && !audited),
+                "name a model on sale",
+            ),
+            (terms.trancheCap <= limits.tranche.0, "keep within the manifest's tranche limit"),
+            (terms.penalty <= limits.penalty.0, "keep within the manifest's penalty limit"),
+            // Otherwise anyone could tie up the whole bond for nothing.
+            (terms.penalty <= terms.deposit, "have a deposit at least as large as the penalty"),
+            (terms.openBy <= latest + MAX_OPENING_SECONDS, "open within 15 minutes"),
+            (
+                terms.expiry <= latest.saturating_add(limits.deal_seconds),
+                "keep within the manifest's deal length",
+            ),
+            (
+                !(audited && document.tells_date()) || terms.expiry < next_date_change(now),
+                "end before the upstream's date changes",
+            ),
+        ];
+        if let Some((_, rule)) = rules.into_iter().find(|(kept, _)| !kept) {
+            return Err(format!("the terms must {rule}"));
+        }
+        if audited {
+            audit::validate(&terms.audit).map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+
+    /// Takes on a deal that is open on chain, or notices that one has been topped up.
+    pub(crate) async fn register(&self, agreement: SignedTerms) -> Result<(), Refusal> {
+        let (domain, terms) = (self.manifest.domain(), &agreement.terms);
+        if !domain.verifies(terms, &agreement.seller_signature, self.manifest.seller())
+            || !domain.verifies(terms, &agreement.buyer_signature, terms.buyer)
+        {
+            return Err(Code::VerificationFailed.because("the terms are not signed by both sides"));
+        }
+        let id = domain.digest(terms);
+        if self.find_deal(id).await?.is_none() {
+            let state = self.escrow.deal(id).await.map_err(unavailable)?;
+            if state.phase == Phase::Unopened {
+                return Err(
+                    Code::Unavailable.because("the seller does not see the deal on chain yet")
+                );
+            }
+            // A used deal that is not in the books has nonces that were burned and forgotten.
+            if state.phase != Phase::Open || state.redeemed > 0 {
+                return Err(Code::DealClosed.because("the deal is closing or already used"));
+            }
+            self.books.add_deal(id, &agreement, state.deposit).await.map_err(unavailable)?;
+        }
+        self.read_chain(&self.deal(id).await?).await.map(drop)
+    }
+
+    pub(crate) async fn take_release(&self, release: Signed<Release>) -> Result<(), Refusal> {
+        self.deal_of(release.message.deal, &release).await?;
+        self.books.release(release).await.map_err(unavailable)
+    }
+
+    /// The order's delivery if it was sold. Otherwise, unless it is running, it never will be.
+    pub(crate) async fn inquire(&self, inquiry: Signed<Inquiry>) -> Result<Option<Bytes>, Refusal> {
+        let Inquiry { deal, number } = inquiry.message;
+        self.deal_of(deal, &inquiry).await?;
+        match self.books.sold_or_void(deal, number).await? {
+            true => self.books.delivery(deal, number).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
+    /// Agrees to close for exactly what was billed, and takes no more orders.
+    pub(crate) async fn sign_close(&self, close: Signed<Close>) -> Result<Signature, Refusal> {
+        self.deal_of(close.message.deal, &close).await?;
+        self.books.close_at(close.message.deal, close.message.total).await?;
+        Ok(self.signer.sign(self.manifest.domain(), close.message).signature)
+    }
+
+    /// The deal, if its buyer signed `message`.
+    pub(crate) async fn deal_of<T: SolStruct>(
+        &self,
+        id: B256,
+        message: &Signed<T>,
+    ) -> Result<Deal, Refusal> {
+        let deal = self.deal(id).await?;
+        if !message.is_by(self.manifest.domain(), deal.terms().buyer) {
+            return Err(Code::VerificationFailed.because("the signature is not the buyer's"));
+        }
+        Ok(deal)
+    }
+
+    /// Serves only on a view of the chain that leaves half a window to answer a close.
+    pub(crate) async fn ensure_fresh(&self, deal: &Deal) -> Result<(), Refusal> {
+        let limit = Duration::from_secs(self.escrow.params().dispute_window.into()) / 2;
+        if deal.0.read_from_chain.lock().is_none_or(|at| at.elapsed() > limit) {
+            self.read_chain(deal).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads the deal from the chain, and brings the books into line.
+    pub(crate) async fn read_chain(&self, deal: &Deal) -> Result<DealState, Refusal> {
+        let asked = Instant::now();
+        let state = self.escrow.deal(deal.id()).await.map_err(unavailable)?;
+        self.books.follow_chain(deal.id(), &state).await.map_err(unavailable)?;
+        *deal.0.read_from_chain.lock() = Some(asked);
+        Ok(state)
+    }
+
+    pub(crate) async fn deal(&self, id: B256) -> Result<Deal, Refusal> {
+        self.find_deal(id)
+            .await?
+            .ok_or_else(|| Code::DealClosed.because("the seller does not know the deal"))
+    }
+
+    async fn find_deal(&self, id: B256) -> Result<Option<Deal>, Refusal> {
+        if let Some(deal) = self.deals.0.lock().get(&id) {
+            return Ok(Some(deal.clone()));
+        }
+        let Some(agreement) = self.books.agreement(id).await.map_err(unavailable)? else {
+            return Ok(None);
+        };
+        let deal = Deal(Arc::new(Known { id, agreement, read_from_chain: Mutex::new(None) }));
+        Ok(Some(self.deals.0.lock().entry(id).or_insert(deal).clone()))
+    }
+}

@@ -1,0 +1,177 @@
+//! Running an order's graph through the notary.
+
+use std::{collections::BTreeMap, fmt::Display};
+
+use bytes::{Bytes, BytesMut};
+use earnest_harness::{
+    B256, Call, Inspection, Legs, Manifest, Quote,
+    api::Api,
+    delivery::{Assembly, Frame, Step, Unpriced},
+    graph::Task,
+    signed::{Order, Receipt},
+};
+use earnest_leg::{Attested, Credential, NotaryLink, Prover, ProverConfig, Reply};
+use futures_util::{
+    Stream, StreamExt, TryFutureExt,
+    future::{BoxFuture, ready},
+    stream::{self, SelectAll},
+};
+use tokio::sync::mpsc;
+
+use crate::StartError;
+
+/// Runs an order that has been admitted.
+pub trait Fulfil: Send + Sync + 'static {
+    /// Sends the evidence to `sink` as it arrives, and returns the receipt to sign.
+    fn fulfil<'a>(&'a self, job: Job, sink: &'a Sink) -> BoxFuture<'a, Result<Sale, Unpriced>>;
+}
+
+/// An order to run.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The buyer's request.
+    pub call: Call,
+    /// The manifest's price for it.
+    pub quote: Quote,
+    /// The order.
+    pub order: Order,
+    /// The order's digest.
+    pub digest: B256,
+}
+
+/// An order that has been run.
+#[derive(Clone, Debug)]
+pub struct Sale {
+    /// The evidence.
+    pub legs: Legs,
+    /// What to sign.
+    pub receipt: Receipt,
+    /// The id under which the upstream has stored the reply, if it has.
+    pub stored: Option<String>,
+}
+
+/// Where an order's frames go. It never blocks, so an order runs to its end whatever the buyer does.
+#[derive(Debug)]
+pub struct Sink(mpsc::UnboundedSender<Bytes>);
+
+impl Sink {
+    /// A sink, and the bytes that it is sent.
+    pub fn channel() -> (Self, mpsc::UnboundedReceiver<Bytes>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    /// Sends a frame, unless the buyer has gone.
+    pub fn send(&self, frame: &Frame) {
+        let mut bytes = BytesMut::new();
+        frame.encode(&mut bytes);
+        let _ = self.0.send(bytes.freeze());
+    }
+}
+
+/// The honest [`Fulfil`]: it proves each leg, and returns only a receipt that would pass `verify`.
+pub struct Runner {
+    manifest: Manifest,
+    prover: Prover,
+    credentials: BTreeMap<String, Credential>,
+}
+
+impl Runner {
+    /// Connects to the manifest's first notary, and probes each upstream through it.
+    pub(crate) async fn start(
+        manifest: &Manifest,
+        token: String,
+        mut keys: BTreeMap<String, String>,
+    ) -> Result<Self, StartError> {
+        let notary = &manifest.document().notaries[0];
+        let link = NotaryLink { address: notary.address.clone(), key: notary.seal_key, token };
+        let prover = Prover::new(ProverConfig::new(link, manifest.roots().to_vec()))
+            .map_err(|error| StartError::Notary(error.to_string()))?;
+
+        let mut credentials = BTreeMap::new();
+        for (name, upstream) in manifest.upstreams() {
+            let unusable =
+                |cause: &dyn Display| StartError::Upstream(name.clone(), cause.to_string());
+            if let Some(shape) = &upstream.credential {
+                let key = keys.remove(name).ok_or_else(|| unusable(&"no key is given for it"))?;
+                if key.len() != shape.length {
+                    let (actual, listed) = (key.len(), shape.length);
+                    return Err(unusable(&format!(
+                        "its key has {actual} bytes, and the manifest says {listed}"
+                    )));
+                }
+                credentials
+                    .insert(name.clone(), Credential::new(key).map_err(|error| unusable(&error))?);
+            }
+            prover
+                .probe(&upstream.url.host, upstream.url.port)
+                .await
+                .map_err(|error| unusable(&error))?;
+            prover.warm(&upstream.url.host, upstream.url.port);
+        }
+        Ok(Self { manifest: manifest.clone(), prover, credentials })
+    }
+
+    async fn run(
+        &self,
+        Job { call, quote, order, digest }: Job,
+        sink: &Sink,
+    ) -> Result<Sale, Unpriced> {
+        let failed = |cause: &dyn Display| unpriced(&call, cause);
+        let mut inspection = Inspection::new(&self.manifest, &call, quote, &order, digest)
+            .map_err(|error| failed(&error))?;
+        let (mut legs, mut assembly) = (SelectAll::new(), Assembly::default());
+        loop {
+            legs.extend(inspection.tasks().into_iter().map(|task| self.prove(&call, task).boxed()));
+            let Some(step) = legs.next().await.transpose()? else { break };
+            sink.send(&Frame::Step(step.clone()));
+            assembly.push(&step).map_err(|error| failed(&error))?;
+            inspection.push(&step).map_err(|error| failed(&error))?;
+        }
+
+        let answer = inspection.finish().map_err(|error| failed(&error))?;
+        let legs = assembly.into_legs();
+        let receipt = Receipt::of(digest, &legs, &answer);
+        let stored =
+            answer.completion.filter(|_| call.api() == Some(Api::Responses)).map(|reply| reply.id);
+        Ok(Sale { legs, receipt, stored })
+    }
+
+    /// One leg's opening, and then its bursts.
+    fn prove<'a>(
+        &'a self,
+        call: &'a Call,
+        task: Task,
+    ) -> impl Stream<Item = Result<Step, Unpriced>> + 'a {
+        let started = async move {
+            let reply = self.prover.call(&task.request, self.credentials.get(&task.upstream)).await;
+            let attested = match reply.map_err(|error| unpriced(call, &error))? {
+                Reply::Attested(attested) => attested,
+                Reply::Unattested { status, headers, body } => {
+                    return Err(Unpriced { status, headers, body });
+                }
+            };
+            let opening = Step::Open(task.node.clone(), attested.opening.clone().into());
+            let bursts = stream::try_unfold(
+                (attested, task.node),
+                move |(mut leg, node): (Attested, String)| async move {
+                    let burst = leg.next().await.map_err(|error| unpriced(call, &error))?;
+                    Ok(burst.map(|burst| (Step::Burst(node.clone(), burst.into()), (leg, node))))
+                },
+            );
+            Ok(stream::once(ready(Ok(opening))).chain(bursts))
+        };
+        started.try_flatten_stream()
+    }
+}
+
+impl Fulfil for Runner {
+    fn fulfil<'a>(&'a self, job: Job, sink: &'a Sink) -> BoxFuture<'a, Result<Sale, Unpriced>> {
+        Box::pin(self.run(job, sink))
+    }
+}
+
+/// The seller's own failure, in the shape of the API that was called.
+pub(crate) fn unpriced(call: &Call, cause: &dyn Display) -> Unpriced {
+    Unpriced::gateway(call.api(), &format!("the seller could not complete the call: {cause}"))
+}
