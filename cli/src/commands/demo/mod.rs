@@ -1,0 +1,157 @@
+//! `earnest demo`
+
+mod story;
+
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use earnest_buyer::{Stage, State, Status};
+use earnest_sandbox::{Balances, Cheat, Options, Sandbox};
+use serde::Serialize;
+use serde_json::json;
+
+use self::story::Story;
+use super::verify::{Verdict, examine};
+use crate::files;
+
+/// Far more challenges than the default, so that the evidence is in within a second.
+const SETTINGS: &str = "--price 0.01 --p0 0.8 --p1 0.3 --challenge-rate 0.5";
+
+/// The demo gives up after this many requests.
+const MAX_REQUESTS: u32 = 2_000;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 if the honest seller was paid or the cheat was caught.")]
+pub struct Args {
+    /// Have the seller cheat
+    #[arg(long, value_name = "KIND")]
+    cheat: Option<Cheat>,
+    /// Print only the buyer's final status, with the name of the check that caught the seller
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Ending {
+    #[serde(flatten)]
+    status: Status,
+    caught: Option<String>,
+}
+
+pub async fn run(Args { cheat, json }: Args) -> anyhow::Result<ExitCode> {
+    let mut story = Story::new(!json);
+    let dir = tempfile::Builder::new().prefix("earnest-demo-").tempdir()?;
+    let options = Options { cheat, ..Options::parse(SETTINGS.split(' '))? };
+    let (interrupted, program) = (crate::service::on_signal()?, std::env::current_exe()?);
+    let sandbox = Sandbox::start(&program, dir.path(), &options).await?;
+    story.opening(&sandbox, cheat);
+    let played = interrupted.run_until_cancelled(play(&sandbox, cheat, &mut story)).await;
+    sandbox.stop().await;
+
+    let Some((status, before, after)) = played.transpose()? else { return Ok(ExitCode::FAILURE) };
+    let success = ended_well(cheat, &status) && chain_agrees(&status, before, after);
+    story.ending(&status, before, after, success);
+    if json {
+        println!(
+            "{}",
+            serde_json::to_string(&Ending { caught: status.failed_check.clone(), status })?
+        );
+    }
+    Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Buys until the seller has earned two releases or is caught, and waits for the chain to settle.
+async fn play(
+    sandbox: &Sandbox,
+    cheat: Option<Cheat>,
+    story: &mut Story,
+) -> anyhow::Result<(Status, Balances, Balances)> {
+    let (client, before) = (sandbox.client(), sandbox.balances().await?);
+    sandbox.hold_cheat(true);
+    let mut cheating = false;
+    for n in 1..=MAX_REQUESTS {
+        let receipt = tokio::select! {
+            receipt = ask(sandbox, n) => receipt?,
+            error = story.follow(client) => return Err(error),
+        };
+        let status = client.status().await?;
+        if let Some(id) = receipt.filter(|_| n == 1) {
+            let file = client.get(&format!("/earnest/receipts/{id}")).send().await?.text().await?;
+            let report = examine(&file, &files::json(&sandbox.endpoints().trust)?);
+            ensure!(
+                report.verdict == Verdict::Valid,
+                "the first receipt is {}",
+                report.conclusion()
+            );
+            story.purchase(&status, &report);
+        }
+        story.evidence(&status);
+
+        let releases = status
+            .deals
+            .iter()
+            .filter_map(|deal| deal.evidence)
+            .map(|evidence| evidence.releases)
+            .sum::<u32>();
+        if status.state == State::Stopped || (cheat.is_none() && releases >= 2) {
+            break;
+        }
+        // It waits until it has been paid once and is owed more, so that the refund has something to show.
+        if cheat.is_some() && !cheating && releases >= 1 && status.held > 0 {
+            cheating = true;
+            sandbox.hold_cheat(false);
+            story.cheat_begins();
+        }
+    }
+
+    story.closing(&client.status().await?, sandbox.escrow().params().dispute_window);
+    client.post("/earnest/close").send().await?.error_for_status()?;
+    let status = client
+        .wait_for(|status| status.deals.iter().all(|deal| deal.stage == Stage::Settled))
+        .await?;
+    Ok((status, before, settled_balances(sandbox).await?))
+}
+
+/// Makes one request as an agent would, and returns its receipt's id if it was answered.
+async fn ask(sandbox: &Sandbox, n: u32) -> anyhow::Result<Option<String>> {
+    let content = format!("Summarise support ticket {n} in one sentence.");
+    let request = json!({"model": sandbox.endpoints().model, "messages": [{"role": "user", "content": content}]});
+    let response = sandbox.client().post("/v1/chat/completions").json(&request).send().await?;
+    let receipt = response
+        .headers()
+        .get("earnest-receipt")
+        .map(|id| id.to_str().map(str::to_owned))
+        .transpose()?;
+    response.bytes().await?;
+    Ok(receipt)
+}
+
+/// The balances once two readings agree, since the seller may be withdrawing at this moment.
+async fn settled_balances(sandbox: &Sandbox) -> anyhow::Result<Balances> {
+    let mut last = sandbox.balances().await?;
+    loop {
+        match sandbox.balances().await? {
+            same if same == last => return Ok(same),
+            newer => last = newer,
+        }
+    }
+}
+
+fn ended_well(cheat: Option<Cheat>, status: &Status) -> bool {
+    match (cheat, status.failed_check.as_deref()) {
+        (None, caught) => {
+            caught.is_none() && status.released > 0 && status.slashed + status.refunded == 0
+        }
+        // A seller that never passes the screen has warranted nothing, and is sold nothing more.
+        (Some(Cheat::SkimAlways), caught) => caught.is_some() && status.requests == 0,
+        (Some(_), caught) => caught.is_some() && status.slashed > 0,
+    }
+}
+
+/// Whether the chain moved exactly what the buyer's books say.
+fn chain_agrees(status: &Status, before: Balances, after: Balances) -> bool {
+    let paid = status.spent - status.refunded;
+    after.seller == before.seller + paid
+        && after.bond + status.slashed == before.bond
+        && after.buyer + paid == before.buyer + status.slashed
+}

@@ -1,0 +1,53 @@
+//! The subcommands, one to a file.
+
+mod buyer;
+mod demo;
+mod notary;
+mod probe;
+mod proxy;
+mod sandbox;
+mod verify;
+
+use std::process::ExitCode;
+
+use crate::service::Service;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Watch a purchase, its audit and its payment, with no network or keys
+    Demo(demo::Args),
+    /// Run everything on this machine, with play money, until stopped
+    Sandbox(Box<sandbox::Args>),
+    /// Check receipts and dispute bundles, offline
+    Verify(verify::Args),
+    /// Serve agents a local LLM API that pays, verifies and audits
+    Buyer(Service),
+    /// Sell an upstream's calls, with receipts
+    Proxy(Service),
+    /// Witness sellers' calls, and rule on disputes
+    Notary(Service),
+    /// Tell whether an upstream can be attested, with no real key
+    Probe(probe::Args),
+}
+
+impl Command {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Demo(args) => demo::run(args).await,
+            Self::Sandbox(args) => sandbox::run(*args).await,
+            Self::Verify(args) => verify::run(args),
+            Self::Buyer(service) => buyer::run(service).await,
+            Self::Proxy(service) => proxy::run(service).await,
+            Self::Notary(service) => notary::run(service).await,
+            Self::Probe(args) => probe::run(args).await,
+        }
+    }
+
+    /// What is logged unless `EARNEST_LOG` says otherwise.
+    pub fn log_filter(&self) -> &'static str {
+        match self {
+            Self::Demo(_) => "off",
+            _ => "error,earnest=info",
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! From a file's text to its report.
+
+use earnest_evidence::{
+    dispute::{Bundle, Finding, Tally},
+    trust::{self, Trust},
+};
+use earnest_harness::{
+    BINDING_CHECKS, Blame, Failure, Manifest, ReceiptFile, SELLER_CHECKS, Usd, Verified, verify,
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Report;
+
+/// Checks a receipt or a bundle, whichever `text` says that it is.
+pub fn examine(text: &str, trust: &Trust) -> Report {
+    #[derive(Deserialize)]
+    struct Kind {
+        format: String,
+    }
+
+    let examined = serde_json::from_str(text).and_then(|Kind { format }| {
+        match format.starts_with("earnest/bundle/") {
+            true => serde_json::from_str(text).map(|file| bundle(&file, trust)),
+            false => serde_json::from_str(text).map(|file| receipt(&file, trust)),
+        }
+    });
+    examined.unwrap_or_else(|error| {
+        Report::unreadable(format!("this is not a receipt or a bundle: {error}"))
+    })
+}
+
+fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
+    let checked = || -> Result<(Manifest, Verified), Failure> {
+        let manifest = Manifest::open(file.manifest.clone(), &file.domain);
+        let manifest = manifest.map_err(|error| Failure::new("manifest", error))?;
+        trust.check_manifest(&manifest)?;
+        let verified = verify(&manifest, &file.purchase)?;
+        trust.check_seals(&file.purchase)?;
+        Ok((manifest, verified))
+    };
+    let binding = || [trust::CHECK].into_iter().chain(BINDING_CHECKS);
+    match checked() {
+        Ok((manifest, verified)) => {
+            let (seller, price, order) =
+                (manifest.seller(), verified.price(), &file.purchase.order.message);
+            let hosts: std::collections::BTreeSet<_> =
+                file.purchase.legs.values().map(|leg| &*leg.seal.seal.host).collect();
+            let hosts = Vec::from_iter(hosts);
+            let summary = format!(
+                "{seller} sold {}'s answer to this request for {}",
+                hosts.join(" and "),
+                Usd(price)
+            );
+            let completion = verified.answer().completion.as_ref();
+            let facts = json!({
+                "seller": seller, "buyer": order.buyer, "deal": order.deal, "number": order.number, "hosts": hosts,
+                "price": price, "usage": completion.and_then(|reply| reply.usage), "text": completion.map(|reply| &reply.text),
+            });
+            Report::valid(binding().chain(SELLER_CHECKS), summary, facts)
+        }
+        // The seller is blamed only once every binding check has passed.
+        Err(failure) if failure.blame == Blame::Seller => Report::invalid(binding(), failure),
+        Err(failure) => Report::invalid([], failure),
+    }
+}
+
+fn bundle(bundle: &Bundle, trust: &Trust) -> Report {
+    // Not by `Failure::new`: a bundle that is refused says nothing against the seller.
+    let refused = |refusal: earnest_evidence::dispute::Refusal| Failure {
+        check: refusal.check(),
+        node: None,
+        blame: Blame::Presenter,
+        detail: refusal.to_string(),
+    };
+    let checked = || {
+        trust.check_manifest(&bundle.open_manifest().map_err(refused)?)?;
+        bundle
+            .claim
+            .purchases()
+            .into_iter()
+            .try_for_each(|purchase| trust.check_seals(purchase))?;
+        bundle.check(&trust.beacon).map_err(refused)
+    };
+    let report = match checked() {
+        Ok(report) => report,
+        Err(failure) => return Report::invalid([], failure),
+    };
+    let checks = [trust::CHECK].into_iter().chain(report.checks.iter().copied());
+    let passed = |tally: &Tally| format!("{} of {}", tally.passed, tally.items);
+    let summary = match &report.finding {
+        // Or a seller could wrap a bad receipt in a bundle, and have a script take it for good.
+        Finding::BadReceipt { failure, .. } => return Report::invalid(checks, failure.clone()),
+        Finding::ValidReceipt { price, .. } => {
+            format!("the receipt is true, and charges {}", Usd(*price))
+        }
+        Finding::Deficit { screen, audit, .. } => format!(
+            "the bundle proves a deficit: the seller passed {} in the screen, then failed {} of {} challenges",
+            passed(screen),
+            audit.failed,
+            audit.items,
+        ),
+        Finding::Effort { screen, audit, releases, deficit, .. } => format!(
+            "the seller passed {} in the screen and {} challenges; releases earned: {}{}",
+            passed(screen),
+            passed(audit),
+            releases.len(),
+            if *deficit { "; it ended in a deficit" } else { "" },
+        ),
+        Finding::Owed { total, .. } => format!("the seller has earned {}", Usd(*total)),
+    };
+    Report::valid(
+        checks,
+        summary,
+        json!({"deal": report.deal, "purchases": report.purchases, "finding": report.finding}),
+    )
+}

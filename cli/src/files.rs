@@ -1,0 +1,58 @@
+//! Reading the files that users write.
+
+use std::{
+    fmt::Display, fs::File, io::Read, os::unix::fs::PermissionsExt, path::Path, str::FromStr,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+/// The largest file that is read: a bundle at its limit.
+const MAX_BYTES: u64 = earnest_evidence::dispute::MAX_BUNDLE_BYTES as u64;
+
+/// A file's text, in the encoding that its byte-order mark gives, and otherwise in UTF-8.
+pub fn text(path: &Path) -> anyhow::Result<String> {
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {MAX_BYTES} bytes");
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!malformed, "it is not UTF-8 text");
+        Ok(text.into_owned())
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A TOML file's contents.
+pub fn toml<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    let text = text(path)?;
+    // Only the line's number is shown, since the line itself may hold a token or a password.
+    toml::from_str(&text).map_err(|error| {
+        let line = 1 + text[..error.span().unwrap_or_default().start].matches('\n').count();
+        anyhow!("{}, line {line}: {}", path.display(), error.message())
+    })
+}
+
+/// A JSON file's contents.
+pub fn json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    serde_json::from_str(&text(path)?).with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// The key in a file that only its owner can read.
+pub fn key<T: FromStr<Err: Display>>(path: &Path) -> anyhow::Result<T> {
+    let (text, shown) = (text(path)?, path.display());
+    let mode = path.metadata()?.permissions().mode();
+    ensure!(mode & 0o077 == 0, "others can read the key in {shown}; run: chmod 600 {shown}");
+    text.trim().parse().map_err(|error| anyhow!("cannot use {shown}: {error}"))
+}
+
+/// Sets the variables in `./.env` that the environment does not.
+pub fn load_dotenv() -> anyhow::Result<()> {
+    let file = Path::new(".env");
+    if file.is_file() {
+        // The library's error would quote the line, with its secret.
+        dotenvy::from_read(text(file)?.as_bytes())
+            .map_err(|_| anyhow!(".env has a line that is not NAME=value"))?;
+    }
+    Ok(())
+}
