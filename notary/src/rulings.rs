@@ -69,11 +69,7 @@ impl IntoResponse for NoRuling {
 }
 
 pub(crate) fn router(signer: Signer, chain: Chain, limits: &Limits) -> Router {
-    let (max_bundle, benches) = (limits.bundle_bytes as usize, limits.rulings as usize);
-    let memory =
-        Semaphore::new(max_bundle.saturating_mul(benches).min(Semaphore::MAX_PERMITS)).into();
-    let court =
-        Court { signer, chain, max_bundle, memory, benches: Semaphore::new(benches).into() };
+    let court = Court::new(signer, chain, limits);
     Router::new()
         .route(HEALTH_PATH, get("ok"))
         .route(RULINGS_PATH, post(rule))
@@ -103,6 +99,13 @@ async fn rule(
 }
 
 impl Court {
+    fn new(signer: Signer, chain: Chain, limits: &Limits) -> Self {
+        let (max_bundle, benches) = (limits.bundle_bytes as usize, limits.rulings as usize);
+        let memory =
+            Semaphore::new(max_bundle.saturating_mul(benches).min(Semaphore::MAX_PERMITS)).into();
+        Self { signer, chain, max_bundle, memory, benches: Semaphore::new(benches).into() }
+    }
+
     /// Memory is claimed as the bytes arrive, so a visitor cannot reserve it by merely declaring a length.
     async fn receive(&self, mut body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), NoRuling> {
         let claim = |bytes: usize| {
@@ -125,5 +128,23 @@ impl Court {
             );
             memory.merge(claim(json.len().saturating_sub(SMALL_BUNDLE) - memory.num_permits())?);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn large_bundles_share_a_bounded_memory_and_leave_room_for_small_ones() {
+        let limits = Limits { bundle_bytes: 4 << 20, rulings: 1, ..Limits::default() };
+        let court = Court::new(Signer::generate(), Chain::quicknet(), &limits);
+        let receive = |length: usize| court.receive(vec![0; length].into());
+        let held = (receive(4 << 20).await.unwrap(), receive(2 << 20).await.unwrap());
+        assert!(matches!(receive(SMALL_BUNDLE + 1).await, Err(NoRuling::Busy)));
+        assert!(receive(SMALL_BUNDLE).await.is_ok());
+        drop(held);
+        assert!(receive(4 << 20).await.is_ok());
+        assert!(matches!(receive((4 << 20) + 1).await, Err(NoRuling::TooLong(_))));
     }
 }

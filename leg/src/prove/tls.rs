@@ -26,13 +26,8 @@ pub(super) fn client_config(anchors: Anchors) -> ClientConfig {
             cipher_suite::TLS13_AES_256_GCM_SHA384,
             cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
         ],
-        // Every byte of the hello stays in the leg, so the large post-quantum share is sent only on request.
-        kx_groups: vec![
-            kx_group::X25519,
-            kx_group::SECP256R1,
-            kx_group::SECP384R1,
-            kx_group::X25519MLKEM768,
-        ],
+        // Every byte of the hellos stays in the leg, and a post-quantum group would add 2 KB to each.
+        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
         ..default_provider()
     };
     let mut config = ClientConfig::builder_with_provider(provider.into())

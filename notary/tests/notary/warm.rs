@@ -1,9 +1,16 @@
 //! Connections that are opened ahead of time, and what happens when they are lost.
 
-use earnest_leg::{ProveError, Prover, link::Closure};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use earnest_leg::{ProveError, Prover, ProverConfig, link::Closure};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    sync::{
+        mpsc::{UnboundedReceiver, unbounded_channel},
+        watch,
+    },
+};
 
-use crate::support::{Notary, Rig, assert_fails, config, script::*};
+use crate::support::{Notary, Rig, assert_fails, config, listen, script::*};
 
 /// The first two connections, which are warm, follow `script`. Later ones echo.
 ///
@@ -28,11 +35,15 @@ async fn warmed<F: Future<Output = Option<()>> + Send + 'static>(
     rig.prover = Prover::new(rig.prover_config()).unwrap();
     rig.prover.warm("localhost", rig.port);
     connections.recv().await.and(connections.recv().await).unwrap();
-    // On this one thread, the warm connections' last steps are done before another whole handshake can be.
+    settle(&rig).await;
+    (rig, requests)
+}
+
+/// On this one thread, a warm connection's last steps are done before another whole handshake can be.
+async fn settle(rig: &Rig) {
     earnest_leg::probe("localhost", start(rig.pki.server(), echo).await, &rig.pki.roots())
         .await
         .unwrap();
-    (rig, requests)
 }
 
 async fn assert_served_once((rig, requests): (Rig, UnboundedReceiver<usize>)) {
@@ -123,4 +134,85 @@ async fn concurrent_calls_each_get_their_own_answer() {
         });
     }
     callers.join_all().await;
+}
+
+#[tokio::test]
+async fn unused_connections_are_replaced() {
+    let (opened, mut connections) = unbounded_channel();
+    let rig = rig(move |peer| {
+        let _ = opened.send(peer.number);
+        peer.linger()
+    })
+    .await;
+    let prover = Prover::new(rig.prover_config()).unwrap();
+    prover.warm("localhost", rig.port);
+    let replaced = async { while connections.recv().await.unwrap() < 2 {} };
+    tokio::time::timeout(std::time::Duration::from_secs(60), replaced)
+        .await
+        .expect("a third connection");
+}
+
+/// Stands between prover and notary. While `deaf` is set, the prover hears nothing until it next speaks.
+async fn distant(notary: String, deaf: watch::Sender<bool>) -> String {
+    let (listener, port) = listen().await;
+    tokio::spawn(async move {
+        while let Ok((mut near, _)) = listener.accept().await {
+            let (mut far, deaf) = (TcpStream::connect(&notary).await.unwrap(), deaf.clone());
+            tokio::spawn(async move {
+                let (mut up, mut down) = ([0; 4096], [0; 4096]);
+                loop {
+                    tokio::select! {
+                        Ok(length @ 1..) = near.read(&mut up) => {
+                            deaf.send_replace(false);
+                            far.write_all(&up[..length]).await.ok()?;
+                        }
+                        Ok(length @ 1..) = far.read(&mut down) => {
+                            if *deaf.borrow() {
+                                near.peek(&mut up).await.ok()?;
+                            }
+                            near.write_all(&down[..length]).await.ok()?;
+                        }
+                        else => return Some(()),
+                    }
+                }
+            });
+        }
+    });
+    format!("127.0.0.1:{port}")
+}
+
+#[tokio::test]
+async fn a_close_that_crosses_the_request_costs_no_request() {
+    for close_notify in [false, true] {
+        let (stage, deaf) = (watch::Sender::new("warming"), watch::Sender::new(false));
+        let server_stage = stage.clone();
+        let mut rig = rig(move |mut peer| {
+            let stage = server_stage.clone();
+            async move {
+                if peer.number > 0 {
+                    return echo(peer).await;
+                }
+                stage.send_replace("warm");
+                stage.subscribe().wait_for(|&stage| stage == "closing").await.ok()?;
+                if close_notify {
+                    peer.stream.shutdown().await.ok()?;
+                }
+                peer.close().await;
+                stage.send_replace("closed");
+                None
+            }
+        })
+        .await;
+        let mut config = ProverConfig { max_warm: 1, ..rig.prover_config() };
+        config.notary.address = distant(config.notary.address, deaf.clone()).await;
+        rig.prover = Prover::new(config).unwrap();
+        rig.prover.warm("localhost", rig.port);
+        stage.subscribe().wait_for(|&stage| stage == "warm").await.unwrap();
+        settle(&rig).await;
+
+        deaf.send_replace(true);
+        stage.send_replace("closing");
+        stage.subscribe().wait_for(|&stage| stage == "closed").await.unwrap();
+        assert_eq!(rig.attest(&rig.post("/", "once")).await.unwrap().1.body, "once");
+    }
 }
