@@ -137,7 +137,7 @@ impl Notary {
     ) -> io::Result<()> {
         let mut stream = match briefly(&displaced, self.admit(socket, peer)).await? {
             Admission::Prover(link, _permit) => {
-                return self.relay.serve(link, self.shutdown.cancelled()).await;
+                return self.relay.serve(link, &self.shutdown).await;
             }
             Admission::Visitor(stream, _place) => {
                 Box::pin(answer(stream, self.router.clone())).await?

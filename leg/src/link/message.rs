@@ -76,6 +76,8 @@ pub enum Closure {
     TooOld = 10,
     #[error("the upstream does not speak TLS on this port")]
     NotTls = 11,
+    #[error("the notary is shutting down")]
+    Stopping = 12,
 }
 
 impl Closure {
@@ -94,6 +96,7 @@ impl Closure {
             Idle,
             TooOld,
             NotTls,
+            Stopping,
         ];
         all.into_iter().find(|&closure| closure as u8 == code)
     }

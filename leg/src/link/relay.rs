@@ -12,6 +12,7 @@ use tokio::{
     net::{TcpStream, tcp},
     time::{Instant, sleep_until, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{Closure, Link, MAX_DATA, Message};
 use crate::{Seal, SealSigner, Tally, record};
@@ -64,21 +65,20 @@ pub struct Relay<D> {
 }
 
 impl<D: Dialer> Relay<D> {
-    /// Serves a link whose `Hello` has been accepted. Once `stop` completes, the link ends with its current upstream
-    /// connection.
+    /// Serves a link whose `Hello` has been accepted. After `stop`, it lasts only as long as a call
+    /// that has begun.
     pub async fn serve(
         &self,
         link: Link<impl AsyncRead + AsyncWrite>,
-        stop: impl Future<Output = ()>,
+        stop: &CancellationToken,
     ) -> io::Result<()> {
         let (read, write) = tokio::io::split(link.io);
         let (mut input, mut output) =
             (Link { io: read, input: link.input, output: link.output }, Link::new(write));
-        let mut stop = std::pin::pin!(stop);
         loop {
             let message = tokio::select! {
                 biased;
-                () = &mut stop => return Ok(()),
+                () = stop.cancelled() => return Ok(()),
                 message = timeout(UNUSED_LINK, input.receive()) => message??,
             };
             let (host, port) = match message {
@@ -90,7 +90,7 @@ impl<D: Dialer> Relay<D> {
             let (reason, forwarded) = match self.dialer.dial(&host, port).await {
                 Ok(upstream) => {
                     Session::new(&self.signer, self.limits, host, port)
-                        .run(upstream, &mut input, &mut output)
+                        .run(upstream, &mut input, &mut output, stop)
                         .await?
                 }
                 Err(reason) => (reason, 0),
@@ -144,15 +144,21 @@ impl<'a> Session<'a> {
         mut upstream: TcpStream,
         input: &mut Link<impl AsyncRead + Unpin>,
         output: &mut Link<impl AsyncWrite + Unpin>,
+        stop: &CancellationToken,
     ) -> io::Result<(Closure, u64)> {
         upstream.set_nodelay(true)?;
         let (from_server, to_server) = upstream.split();
+        let unused_at_stop = async {
+            stop.cancelled().await;
+            !self.traffic().sealing
+        };
         // The server goes first, so that a request is not forwarded to one that is known to have closed.
         let reason = tokio::select! {
             biased;
             reason = self.downstream(from_server, output) => reason?,
             reason = self.upstream(input, to_server) => reason?,
             reason = self.expiry() => reason,
+            true = unused_at_stop => Closure::Stopping,
         };
         Ok((reason, self.traffic().client.length()))
     }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     NotaryLink, ProveError,
-    link::{self, Link, Message},
+    link::{self, Closure, Link, Message},
 };
 
 /// Some servers drop an idle connection after eight seconds.
@@ -98,7 +98,7 @@ impl Pool {
             if let Some((_, link)) = free {
                 match establish(link).await {
                     // The notary has restarted since the link was last used.
-                    Err(ProveError::Notary(_)) => {}
+                    Err(ProveError::Notary(_) | ProveError::Closed(Closure::Stopping)) => {}
                     outcome => return outcome,
                 }
             }

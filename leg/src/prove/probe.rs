@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::Method;
 use rustls_pki_types::{CertificateDer, UnixTime};
 use tokio::{net::TcpStream, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     connection::Connection,
@@ -55,9 +56,10 @@ pub async fn probe(
             .map_err(|_| ProveError::TimedOut("a connection to the upstream"))??;
         examine(connection, host, port, &anchors, roots).await
     };
+    let never = CancellationToken::new();
     tokio::select! {
         found = run => found,
-        Err(error) = relay.serve(Link::new(far), std::future::pending()) => Err(ProveError::Notary(error)),
+        Err(error) = relay.serve(Link::new(far), &never) => Err(ProveError::Notary(error)),
     }
 }
 

@@ -118,7 +118,7 @@ async fn a_message_past_the_limit_ends_the_link() {
 }
 
 #[tokio::test]
-async fn shutdown_lets_a_running_call_finish() {
+async fn shutdown_closes_unused_connections_and_lets_a_running_call_finish() {
     let (go, gate) = tokio::sync::watch::channel(false);
     let rig = rig(move |mut peer| {
         let mut gate = gate.clone();
@@ -133,7 +133,15 @@ async fn shutdown_lets_a_running_call_finish() {
     .await;
     let request = rig.get("/");
     let running = attested(rig.call(&request).await.unwrap());
+    let mut unused = dial(&rig, "localhost").await;
+    unused.queue(&Message::Data(b"\x16\x03\x01"[..].into()));
+    unused.flush().await.unwrap();
+    check_health(&rig.notary.link.address, rig.notary.link.key).await.unwrap();
     rig.notary.shutdown.cancel();
+    assert!(
+        unused.receive().await.unwrap()
+            == Message::Closed { reason: Closure::Stopping, forwarded: 3 }
+    );
     assert_fails!(rig.call(&request).await, ProveError::Notary(_));
     go.send(true).unwrap();
     let leg = running.into_leg().await.unwrap();
