@@ -1,4 +1,5 @@
-//! Link messages, seals and openings have exactly one encoding each, and any request is either written or refused.
+//! Link messages, seals and openings have exactly one encoding each, and any request is either
+//! written or refused.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! All that follows the handshake: the client's records, and the server's TLS messages, frames and HPACK.
+//! All that follows the handshake: the client's records, and the server's TLS messages, frames and
+//! HPACK.
 
 #![no_main]
 

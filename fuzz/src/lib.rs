@@ -1,6 +1,7 @@
 //! What the fuzz targets share.
 //!
-//! A fuzzer cannot forge an AEAD tag. So its input is a script of plaintext records, which the target encrypts.
+//! A fuzzer cannot forge an AEAD tag. So its input is a script of plaintext records, which the
+//! target encrypts.
 
 #[path = "../../leg/tests/leg/vector.rs"]
 mod vector;
@@ -86,7 +87,8 @@ pub fn suite(vector: &Vector) -> Suite {
         .unwrap()
 }
 
-/// The vectors, each with its suite. An input's first byte picks the one whose keys and request it uses.
+/// The vectors, each with its suite. An input's first byte picks the one whose keys and request it
+/// uses.
 pub fn pick(input: &[u8]) -> Option<(&'static Vector, Suite, Vec<Step<'_>>)> {
     static VECTORS: std::sync::LazyLock<Vec<(Vector, Suite)>> = std::sync::LazyLock::new(|| {
         Vector::all()

@@ -18,7 +18,8 @@ use webpki::{EndEntityCert, KeyUsage, aws_lc_rs as algorithms};
 
 use crate::{CertificateFault, Error, SealFault, SealKey, SignedSeal};
 
-/// The schemes that may sign a handshake. They are listed here so that a verdict never moves with a library's defaults.
+/// The schemes that may sign a handshake. They are listed here so that a verdict never moves with a
+/// library's defaults.
 pub(crate) static HANDSHAKE_SCHEMES: [(SignatureScheme, &dyn Algorithm); 7] = [
     (SignatureScheme::ECDSA_NISTP256_SHA256, algorithms::ECDSA_P256_SHA256),
     (SignatureScheme::ECDSA_NISTP384_SHA384, algorithms::ECDSA_P384_SHA384),
@@ -69,7 +70,8 @@ impl Anchors {
         seal.verify(key.ok_or(SealFault::UntrustedNotary)?)
     }
 
-    /// Checks that the chain was valid for `host` at the given time, and returns the index of its root.
+    /// Checks that the chain was valid for `host` at the given time, and returns the index of its
+    /// root.
     pub(crate) fn verify_chain(
         &self,
         leaf: &CertificateDer,
@@ -134,8 +136,9 @@ fn fault(error: webpki::Error) -> CertificateFault {
     }
 }
 
-/// An algorithm that remembers good signatures. Only the arithmetic is skipped for a chain that was seen before:
-/// dates, names and constraints are checked each time, so the memory cannot change a verdict.
+/// An algorithm that remembers good signatures. Only the arithmetic is skipped for a chain that was
+/// seen before: dates, names and constraints are checked each time, so the memory cannot change a
+/// verdict.
 #[derive(Debug)]
 struct Remembered<'a> {
     id: usize,

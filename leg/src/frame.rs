@@ -25,10 +25,12 @@ pub const HEADER: usize = 9;
 pub const STREAM: u32 = 1;
 /// The most body that fits one frame in one record.
 pub const MAX_DATA: usize = MAX_PLAINTEXT - HEADER;
-/// How much the preface lets the server send. The client never grants more: an increment would be free bytes.
+/// How much the preface lets the server send. The client never grants more: an increment would be
+/// free bytes.
 pub const RECEIVE_WINDOW: usize = 1 << 30;
 
-/// The magic, then SETTINGS with push off and a 1 GiB stream window, then the same window for the connection.
+/// The magic, then SETTINGS with push off and a 1 GiB stream window, then the same window for the
+/// connection.
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\
     \0\0\x0c\x04\0\0\0\0\0\
     \0\x02\0\0\0\0\
@@ -51,8 +53,8 @@ pub fn data_header(length: usize, last: bool) -> [u8; HEADER] {
     header(length, DATA, if last { END_STREAM } else { 0 }, STREAM)
 }
 
-/// The PING whose echo shows that the server read the body's epoch as the verifier does. It hashes the body so that
-/// the body cannot hold a copy of it.
+/// The PING whose echo shows that the server read the body's epoch as the verifier does. It hashes
+/// the body so that the body cannot hold a copy of it.
 pub fn binding_ping(body_secret: &Secret, body: &[u8]) -> PingPayload {
     let hash = Sha256::new_with_prefix(body_secret.expose()).chain_update(body).finalize();
     std::array::from_fn(|index| hash[index])

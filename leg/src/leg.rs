@@ -43,7 +43,8 @@ impl Leg {
         Burst { client: self.client.clone(), server: self.server.clone(), seal: self.seal.clone() }
     }
 
-    /// Commits to the opening, the seal and the ciphertext as it is, whether or not the seal matches it.
+    /// Commits to the opening, the seal and the ciphertext as it is, whether or not the seal
+    /// matches it.
     pub fn digest(&self) -> [u8; 32] {
         digest(&self.opening, &self.seal, Extent::of(&self.client), Extent::of(&self.server))
     }
@@ -94,7 +95,8 @@ pub struct Opening {
     /// The server's handshake traffic secret.
     #[serde_as(as = "Hex")]
     pub server_handshake: Vec<u8>,
-    /// The key of the client's first epoch. That epoch's secret stays private: it yields the credential's key.
+    /// The key of the client's first epoch. That epoch's secret stays private: it yields the
+    /// credential's key.
     #[serde_as(as = "Hex")]
     pub head_key: Vec<u8>,
     /// The IV of the client's first epoch.

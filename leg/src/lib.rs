@@ -1,12 +1,13 @@
 //! One attested HTTPS call.
 //!
-//! A *prover* calls a server through a *notary*, which relays the TLS ciphertext and signs a [`Seal`] over it. The
-//! prover then publishes an [`Opening`]: the TLS keys for everything except the record that holds its credential.
-//! Ciphertext, seal and opening make a [`Leg`], from which anyone who trusts the notary learns that this server gave
-//! this response to this [`Request`].
+//! A *prover* calls a server through a *notary*, which relays the TLS ciphertext and signs a
+//! [`Seal`] over it. The prover then publishes an [`Opening`]: the TLS keys for everything except
+//! the record that holds its credential. Ciphertext, seal and opening make a [`Leg`], from which
+//! anyone who trusts the notary learns that this server gave this response to this [`Request`].
 //!
 //! - To make a leg, use a [`Prover`].
-//! - To check one, use [`open`], or an [`Opener`] while it still streams. Neither does I/O or reads a clock.
+//! - To check one, use [`open`], or an [`Opener`] while it still streams. Neither does I/O or reads
+//!   a clock.
 //! - To witness one, use [`link::Relay`].
 //!
 //! `docs/leg.md` specifies the protocol and gives the reason for each rule.

@@ -1,6 +1,7 @@
 //! TLS 1.3 records and their keys (RFC 8446, sections 5 and 7).
 //!
-//! A TLS library neither lets its caller choose where records end nor decrypts a recorded connection. Legs need both.
+//! A TLS library neither lets its caller choose where records end nor decrypts a recorded
+//! connection. Legs need both.
 
 use aws_lc_rs::{aead, digest, hkdf, hmac};
 use bytes::{BufMut, Bytes, BytesMut};

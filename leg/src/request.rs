@@ -18,7 +18,8 @@ pub const BINDING_HEADER: &str = "earnest-binding";
 /// The header block must fit one frame and one record.
 const MAX_HEADER_BLOCK: usize = 16_000;
 
-/// Headers that the leg writes itself, that HTTP/2 forbids, or that would hide an echoed credential by compression.
+/// Headers that the leg writes itself, that HTTP/2 forbids, or that would hide an echoed credential
+/// by compression.
 const RESERVED_HEADERS: [&str; 10] = [
     "accept-encoding",
     "connection",
@@ -109,7 +110,8 @@ impl Request {
         Ok(())
     }
 
-    /// The content of the client's second record: the SETTINGS ACK, then HEADERS up to the credential's hidden bytes.
+    /// The content of the client's second record: the SETTINGS ACK, then HEADERS up to the
+    /// credential's hidden bytes.
     pub(crate) fn head(&self) -> Result<Vec<u8>, RequestFault> {
         if self.body.len() > MAX_REQUEST_BODY {
             return Err(Unsendable("the body is longer than 32 MiB"));
@@ -122,7 +124,8 @@ impl Request {
             ));
         }
 
-        // The block opens by sizing the server's dynamic table to zero, so that nothing in it can be recalled.
+        // The block opens by sizing the server's dynamic table to zero, so that nothing in it can
+        // be recalled.
         let mut block = Block(vec![0x20]);
         block.field(":method", self.method.as_str(), 0)?;
         block.field(":scheme", "https", 0)?;
@@ -172,7 +175,8 @@ pub fn is_host(host: &str) -> bool {
     server_name(host).is_ok()
 }
 
-/// Parses a host, which has one spelling so that the seal, the SNI and `:authority` can be compared.
+/// Parses a host, which has one spelling so that the seal, the SNI and `:authority` can be
+/// compared.
 pub(crate) fn server_name(host: &str) -> Result<ServerName<'static>, RequestFault> {
     let canonical = !host.ends_with('.') && !host.bytes().any(|byte| byte.is_ascii_uppercase());
     let name = ServerName::try_from(host.to_owned()).ok().filter(|_| canonical);

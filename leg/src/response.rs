@@ -1,4 +1,5 @@
-//! The server's HTTP/2 frames. Prover and verifier share this parser, so they cannot read a response differently.
+//! The server's HTTP/2 frames. Prover and verifier share this parser, so they cannot read a
+//! response differently.
 
 use bytes::{Buf, Bytes, BytesMut};
 use http::{HeaderName, HeaderValue, Method};

@@ -23,7 +23,8 @@ pub struct Seal {
     pub host: String,
     /// The port that it dialled.
     pub port: u16,
-    /// When it connected, in Unix milliseconds. A warm connection opens some seconds before its request.
+    /// When it connected, in Unix milliseconds. A warm connection opens some seconds before its
+    /// request.
     pub opened_at_ms: u64,
     /// When it signed, in Unix milliseconds.
     pub sealed_at_ms: u64,

@@ -2,8 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-/// This network, private, shared, loopback, link-local, protocol, documentation, 6to4 relay, benchmarking, multicast
-/// and reserved ranges. The single address is a cloud provider's virtual one for its host agent.
+/// This network, private, shared, loopback, link-local, protocol, documentation, 6to4 relay,
+/// benchmarking, multicast and reserved ranges. The single address is a cloud provider's virtual
+/// one for its host agent.
 const SPECIAL_V4: [(Ipv4Addr, u32); 15] = [
     (Ipv4Addr::new(0, 0, 0, 0), 8),
     (Ipv4Addr::new(10, 0, 0, 0), 8),

@@ -15,7 +15,8 @@ use tokio::time::timeout;
 use crate::{HTTP, RULINGS_PATH};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A notary gets this long to answer, and one second more for each `MIN_RATE` bytes that it is sent.
+/// A notary gets this long to answer, and one second more for each `MIN_RATE` bytes that it is
+/// sent.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const MIN_RATE: usize = 256 << 10;
 const MAX_ANSWER: usize = 64 << 10;
@@ -40,7 +41,8 @@ pub async fn request_ruling(
     ask(address, key, to_json(bundle)?).await
 }
 
-/// Asks each of the manifest's notaries in turn until one rules. The error is a refusal only if every one refused.
+/// Asks each of the manifest's notaries in turn until one rules. The error is a refusal only if
+/// every one refused.
 pub async fn request_ruling_of_any(
     manifest: &Manifest,
     bundle: &Bundle,

@@ -36,7 +36,8 @@ impl AllowList {
 impl Dialer for AllowList {
     async fn dial(&self, name: &str, port: u16) -> Result<TcpStream, Closure> {
         let entry = self.0.iter().find(|entry| entry.host.name == name && entry.host.port == port);
-        // The addresses that were checked are the ones dialled, so a second answer from DNS changes nothing.
+        // The addresses that were checked are the ones dialled, so a second answer from DNS changes
+        // nothing.
         for address in
             entry.ok_or(Closure::HostNotListed)?.addresses().await?.iter().take(MAX_ATTEMPTS)
         {

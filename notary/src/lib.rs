@@ -1,7 +1,8 @@
 //! The notary: it relays provers' TLS connections, seals what it relayed, and rules on disputes.
 //!
-//! It keeps no state, so a replica needs only the [`NotaryKey`] and the [`Config`]. Everything is served on one TLS
-//! port, under a certificate made from that key. `docs/notary.md` is the operator's manual.
+//! It keeps no state, so a replica needs only the [`NotaryKey`] and the [`Config`]. Everything is
+//! served on one TLS port, under a certificate made from that key. `docs/notary.md` is the
+//! operator's manual.
 
 mod address;
 pub mod client;

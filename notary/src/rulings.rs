@@ -28,7 +28,8 @@ use crate::{Limits, RULINGS_PATH};
 /// An upload gets this long, and one second more for each `MIN_RATE` bytes that it has delivered.
 const UPLOAD_GRACE: Duration = Duration::from_secs(10);
 const MIN_RATE: usize = 256 << 10;
-/// Bundles up to this size are bounded by the number of visitors alone, so that large ones cannot crowd them out.
+/// Bundles up to this size are bounded by the number of visitors alone, so that large ones cannot
+/// crowd them out.
 const SMALL_BUNDLE: usize = 1 << 20;
 
 struct Court {
@@ -106,7 +107,8 @@ impl Court {
         Self { signer, chain, max_bundle, memory, benches: Semaphore::new(benches).into() }
     }
 
-    /// Memory is claimed as the bytes arrive, so a visitor cannot reserve it by merely declaring a length.
+    /// Memory is claimed as the bytes arrive, so a visitor cannot reserve it by merely declaring a
+    /// length.
     async fn receive(&self, mut body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), NoRuling> {
         let claim = |bytes: usize| {
             self.memory.clone().try_acquire_many_owned(bytes as u32).map_err(|_| NoRuling::Busy)

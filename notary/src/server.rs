@@ -29,13 +29,14 @@ use crate::{
 
 /// How long a connection has to finish its handshake and be admitted.
 const GREETING: Duration = Duration::from_secs(10);
-/// A connection that is not yet admitted is dropped once this many newer ones have come. Silent ones therefore cannot
-/// keep others out.
+/// A connection that is not yet admitted is dropped once this many newer ones have come. Silent
+/// ones therefore cannot keep others out.
 const MAX_GREETING: usize = 2048;
 
 type Stream = Box<TlsStream<TcpStream>>;
 
-/// Serves until `shutdown`. Running calls and rulings then get [`Limits::drain_seconds`](crate::Limits) to finish.
+/// Serves until `shutdown`. Running calls and rulings then get
+/// [`Limits::drain_seconds`](crate::Limits) to finish.
 pub async fn serve(
     mut listener: TcpListener,
     config: Config,
@@ -144,7 +145,8 @@ impl Notary {
             }
             Admission::Refused(stream) => stream,
         };
-        // Closing with bytes unread would reset the connection, and the peer might never read why it was refused.
+        // Closing with bytes unread would reset the connection, and the peer might never read why
+        // it was refused.
         briefly(&displaced, async {
             stream.shutdown().await?;
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)

@@ -1,7 +1,8 @@
 //! The link between a prover and a notary.
 //!
-//! A link is a TLS connection that carries one upstream connection at a time, and is then used again. This module has
-//! its messages, the client's end ([`connect`]) and the notary's end ([`Relay`]).
+//! A link is a TLS connection that carries one upstream connection at a time, and is then used
+//! again. This module has its messages, the client's end ([`connect`]) and the notary's end
+//! ([`Relay`]).
 
 mod message;
 mod pin;

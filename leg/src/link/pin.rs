@@ -13,7 +13,8 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::SealKey;
 
-/// Connects to the notary at `address` (`host:port`) for the ALPN `protocol`. Fails unless the notary holds `key`.
+/// Connects to the notary at `address` (`host:port`) for the ALPN `protocol`. Fails unless the
+/// notary holds `key`.
 pub async fn connect(
     address: &str,
     key: SealKey,

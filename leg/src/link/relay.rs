@@ -25,7 +25,8 @@ const MIN_READ: usize = 4 << 10;
 
 /// Decides where a relay may connect.
 pub trait Dialer: Sync {
-    /// Resolves and connects to the host, or says why not. Seals are only as true as this connection.
+    /// Resolves and connects to the host, or says why not. Seals are only as true as this
+    /// connection.
     fn dial(
         &self,
         host: &str,
@@ -138,7 +139,8 @@ impl<'a> Session<'a> {
         Self { signer, limits, host, port, opened_at_ms: now_ms(), traffic }
     }
 
-    /// Returns why the connection ended and how much was forwarded, or an error if the link itself failed.
+    /// Returns why the connection ended and how much was forwarded, or an error if the link itself
+    /// failed.
     async fn run(
         self,
         mut upstream: TcpStream,
@@ -152,7 +154,8 @@ impl<'a> Session<'a> {
             stop.cancelled().await;
             !self.traffic().sealing
         };
-        // The server goes first, so that a request is not forwarded to one that is known to have closed.
+        // The server goes first, so that a request is not forwarded to one that is known to have
+        // closed.
         let reason = tokio::select! {
             biased;
             reason = self.downstream(from_server, output) => reason?,
@@ -176,7 +179,8 @@ impl<'a> Session<'a> {
                         Some(mut traffic) => traffic.client.add(&data),
                         None => return Ok(Closure::TooManyBytes),
                     }
-                    // If the server has closed, the other direction delivers its last words and then says so.
+                    // If the server has closed, the other direction delivers its last words and
+                    // then says so.
                     let _ = server.write_all(&data).await;
                 }
                 Message::StartSealing => self.traffic().sealing = true,
@@ -203,7 +207,8 @@ impl<'a> Session<'a> {
             if !(record::CHANGE_CIPHER_SPEC..=record::APPLICATION_DATA).contains(&buffer[0]) {
                 return Ok(Closure::NotTls);
             }
-            // Part of a record is of no use to a verifier, and the prover could not check what it reveals.
+            // Part of a record is of no use to a verifier, and the prover could not check what it
+            // reveals.
             let mut whole = 0;
             while let Some(length) = record::first_length(&buffer[whole..]) {
                 whole += length;
@@ -219,7 +224,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Counts the server's records, and seals them if the prover has asked. `None` if they pass the limit.
+    /// Counts the server's records, and seals them if the prover has asked. `None` if they pass the
+    /// limit.
     fn witness(&self, records: Bytes) -> Option<Message> {
         let mut traffic = self.room_for(&records)?;
         traffic.server.add(&records);

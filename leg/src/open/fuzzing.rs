@@ -1,4 +1,5 @@
-//! The stages of [`open`](crate::open), for the fuzz targets. Nothing here checks a seal, so nothing here attests.
+//! The stages of [`open`](crate::open), for the fuzz targets. Nothing here checks a seal, so
+//! nothing here attests.
 
 use aws_lc_rs::digest;
 use bytes::Bytes;
@@ -25,7 +26,8 @@ pub fn read_handshake(
     Ok(())
 }
 
-/// Checks the bodies of a Certificate and a CertificateVerify message, as if a valid Finished had followed them.
+/// Checks the bodies of a Certificate and a CertificateVerify message, as if a valid Finished had
+/// followed them.
 pub fn authenticate(
     anchors: &Anchors,
     host: &str,
@@ -41,8 +43,8 @@ pub fn authenticate(
     handshake.authenticate(anchors, &server_name(host)?, unix_seconds)
 }
 
-/// Reads the client's records after the handshake, with `secret` for its first epoch and for its body's. Returns
-/// whether the request is complete.
+/// Reads the client's records after the handshake, with `secret` for its first epoch and for its
+/// body's. Returns whether the request is complete.
 pub fn read_request(
     mut records: Records,
     request: &Request,

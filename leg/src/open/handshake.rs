@@ -35,7 +35,8 @@ pub(crate) struct Handshake {
     pub(super) signed_transcript: Digest,
 }
 
-/// Reads a handshake off the front of both directions, and checks all of it but the server's identity.
+/// Reads a handshake off the front of both directions, and checks all of it but the server's
+/// identity.
 pub(crate) fn read(
     client: &mut Records,
     server: &mut Records,
@@ -106,7 +107,8 @@ fn read_hellos(
 }
 
 impl Handshake {
-    /// Checks that the server was `name` at the given time, and returns the index of the root that says so.
+    /// Checks that the server was `name` at the given time, and returns the index of the root that
+    /// says so.
     pub fn authenticate(
         &self,
         anchors: &Anchors,

@@ -14,8 +14,9 @@ const SUPPORTED_VERSIONS: u16 = 43;
 const COOKIE: u16 = 44;
 const KEY_SHARE: u16 = 51;
 
-/// The others are status_request, supported_groups, ec_point_formats, signature_algorithms, extended_master_secret
-/// and psk_key_exchange_modes. Above all, this leaves out resumption, early data and an encrypted inner hello.
+/// The others are status_request, supported_groups, ec_point_formats, signature_algorithms,
+/// extended_master_secret and psk_key_exchange_modes. Above all, this leaves out resumption, early
+/// data and an encrypted inner hello.
 const CLIENT_EXTENSIONS: &[u16] =
     &[SERVER_NAME, 5, 10, 11, 13, ALPN, 23, SUPPORTED_VERSIONS, COOKIE, 45, KEY_SHARE];
 const SERVER_EXTENSIONS: &[u16] = &[SUPPORTED_VERSIONS, COOKIE, KEY_SHARE];

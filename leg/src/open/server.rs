@@ -1,4 +1,5 @@
-//! Turns the server's records into events, and holds them until the server has echoed the binding PING.
+//! Turns the server's records into events, and holds them until the server has echoed the binding
+//! PING.
 
 use http::Method;
 

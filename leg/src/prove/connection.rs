@@ -76,7 +76,8 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Catches up with what the server sent while the connection waited. Fails if the server has let it go.
+    /// Catches up with what the server sent while the connection waited. Fails if the server has
+    /// let it go.
     pub async fn refresh(&mut self) -> Result<(), ProveError> {
         while let Some(records) = ready_now(self.wire.receive()).await {
             self.absorb(records?)?;

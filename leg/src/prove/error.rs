@@ -4,7 +4,8 @@ use std::io;
 
 use crate::{CertificateFault, Error, ResponseFault, link::Closure};
 
-/// A call that gave neither an attested response nor an upstream's error. No message holds the credential.
+/// A call that gave neither an attested response nor an upstream's error. No message holds the
+/// credential.
 #[derive(Debug, thiserror::Error)]
 pub enum ProveError {
     /// The request or the prover's configuration is invalid.
@@ -42,8 +43,8 @@ pub enum ProveError {
     Handshake(rustls::Error),
     /// The upstream gave up at the KeyUpdates that hide the credential. Only a probe says this.
     #[error(
-        "the upstream did not carry on after a TLS KeyUpdate ({0}), so a credential cannot be hidden from verifiers; \
-         update its TLS terminator, or use another endpoint of the provider"
+        "the upstream did not carry on after a TLS KeyUpdate ({0}), so a credential cannot be \
+         hidden from verifiers; update its TLS terminator, or use another endpoint"
     )]
     KeyUpdateRefused(Box<ProveError>),
     /// The response was malformed or cut short.

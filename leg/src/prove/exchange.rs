@@ -13,9 +13,11 @@ use crate::{
     response::{Headers, Item},
 };
 
-/// A flight ends with the record that passes this, so that the notary and the server can work while the next is made.
+/// A flight ends with the record that passes this, so that the notary and the server can work while
+/// the next is made.
 const FLIGHT: usize = 48 << 10;
-/// A server that floods the prover with frames to acknowledge gets no more than this for each write.
+/// A server that floods the prover with frames to acknowledge gets no more than this for each
+/// write.
 const MAX_ANSWERS: usize = 64;
 const MAX_ERROR_BODY: usize = 1 << 20;
 const AFTER_FAREWELL: Duration = Duration::from_secs(1);
@@ -45,7 +47,8 @@ pub(super) struct Exchange {
     has_news: bool,
     /// Watches every byte that the opening decrypts.
     plaintext_watch: Watch,
-    /// Watches the body and the headers, in which framing and compression could hide the credential from the other.
+    /// Watches the body and the headers, in which framing and compression could hide the credential
+    /// from the other.
     content_watch: Watch,
 }
 
@@ -113,7 +116,8 @@ impl Exchange {
     pub async fn never_started(&mut self, error: &ProveError) -> bool {
         let wire = &mut self.connection.wire;
         if matches!(error, ProveError::Response(ResponseFault::Alert(_))) {
-            // The server's farewell may have crossed the request. The notary's count, which follows it, tells.
+            // The server's farewell may have crossed the request. The notary's count, which follows
+            // it, tells.
             let _ = timeout(AFTER_FAREWELL, async { while wire.receive().await.is_ok() {} }).await;
         }
         matches!(error, ProveError::Response(ResponseFault::Declined))
@@ -122,8 +126,9 @@ impl Exchange {
 
     /// Runs until the opening may be shown, and returns `None`; or returns the upstream's error.
     ///
-    /// With the opening, whoever carries the connection could write the rest of the request. So it waits for proof that
-    /// the server has acted on ours: the PING's echo and a 2xx status, under a seal that covers the whole request.
+    /// With the opening, whoever carries the connection could write the rest of the request. So it
+    /// waits for proof that the server has acted on ours: the PING's echo and a 2xx status, under a
+    /// seal that covers the whole request.
     pub async fn run_to_head(&mut self) -> Result<Option<Reply>, ProveError> {
         loop {
             let outcome = self.step().await;
@@ -143,7 +148,8 @@ impl Exchange {
 
     /// Waits until the response has moved on, and returns all that has arrived.
     pub async fn next_burst(&mut self) -> Result<Burst, ProveError> {
-        // A frame that is half here may hold the credential in a form that neither watch has seen yet.
+        // A frame that is half here may hold the credential in a form that neither watch has seen
+        // yet.
         while !(self.is_complete() || self.has_news && self.connection.parser.is_drained()) {
             self.step().await?;
         }
@@ -176,7 +182,8 @@ impl Exchange {
             .map_err(|_| ProveError::TimedOut("the upstream's response"))?
     }
 
-    /// Sends the answers that the server is owed and the body's next frames. Returns whether more could follow at once.
+    /// Sends the answers that the server is owed and the body's next frames. Returns whether more
+    /// could follow at once.
     pub async fn send(&mut self) -> Result<bool, ProveError> {
         let Connection { wire, cipher, control, downlink, .. } = &mut self.connection;
         let full = wire.written() + FLIGHT as u64;

@@ -53,7 +53,8 @@ pub struct ProverConfig {
     pub notary: NotaryLink,
     /// The roots that an upstream's chain may end at.
     pub roots: Vec<CertificateDer<'static>>,
-    /// The most ciphertext that an upstream may send for one call: 64 MiB by default, 1 GiB at most.
+    /// The most ciphertext that an upstream may send for one call: 64 MiB by default, 1 GiB at
+    /// most.
     pub max_response: usize,
     /// The most connections to keep warm for each host: 64 by default. Zero turns warming off.
     pub max_warm: usize,
@@ -77,7 +78,8 @@ impl ProverConfig {
     }
 }
 
-/// Calls upstreams through one notary. Clones share their connections. Its methods need a Tokio runtime.
+/// Calls upstreams through one notary. Clones share their connections. Its methods need a Tokio
+/// runtime.
 #[derive(Clone)]
 pub struct Prover {
     pool: Arc<Pool>,
@@ -121,7 +123,8 @@ impl Prover {
         self.pool.warm(host, port);
     }
 
-    /// Finds out through the notary, without a real credential, whether an upstream can be attested.
+    /// Finds out through the notary, without a real credential, whether an upstream can be
+    /// attested.
     pub async fn probe(&self, host: &str, port: u16) -> Result<Probe, ProveError> {
         let connection = self.pool.connect(host, port).await?;
         probe::examine(*connection, host, port, &self.anchors, &self.roots).await

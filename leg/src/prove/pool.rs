@@ -47,7 +47,8 @@ struct State {
     sweeping: bool,
 }
 
-/// A host's warm connections. Their number rises with each call that finds none, and falls with each that goes unused.
+/// A host's warm connections. Their number rises with each call that finds none, and falls with
+/// each that goes unused.
 struct Host {
     /// Oldest first.
     warm: VecDeque<(Instant, Box<Connection>)>,
@@ -104,7 +105,8 @@ impl Pool {
             }
             establish(self.new_link().await?).await
         };
-        // Boxed, so that a caller's future does not carry two TLS handshakes' state for as long as its stream is open.
+        // Boxed, so that a caller's future does not carry two TLS handshakes' state for as long as
+        // its stream is open.
         let outcome = timeout(self.connect_timeout, Box::pin(attempts)).await;
         outcome.map_err(|_| ProveError::TimedOut("a connection to the upstream"))?.map(Box::new)
     }

@@ -35,7 +35,8 @@ pub struct Probe {
     pub status: u16,
 }
 
-/// Probes an upstream from this machine, with no notary. [`Prover::probe`](crate::Prover::probe) goes through one.
+/// Probes an upstream from this machine, with no notary. [`Prover::probe`](crate::Prover::probe)
+/// goes through one.
 pub async fn probe(
     host: &str,
     port: u16,

@@ -1,6 +1,7 @@
 //! Keeps a credential that the upstream quotes from reaching the buyer.
 //!
-//! Only the whole credential counts. If part of it did, a buyer could have guesses echoed and learn it piece by piece.
+//! Only the whole credential counts. If part of it did, a buyer could have guesses echoed and learn
+//! it piece by piece.
 
 use bytes::Bytes;
 use memchr::memmem;

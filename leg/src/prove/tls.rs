@@ -26,7 +26,8 @@ pub(super) fn client_config(anchors: Anchors) -> ClientConfig {
             cipher_suite::TLS13_AES_256_GCM_SHA384,
             cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
         ],
-        // Every byte of the hellos stays in the leg, and a post-quantum group would add 2 KB to each.
+        // Every byte of the hellos stays in the leg, and a post-quantum group would add 2 KB to
+        // each.
         kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
         ..default_provider()
     };
@@ -86,7 +87,8 @@ impl Handshaker {
         flight
     }
 
-    /// Ends rustls's part. Were it to write again, it would reuse the nonces of the prover's own records.
+    /// Ends rustls's part. Were it to write again, it would reuse the nonces of the prover's own
+    /// records.
     pub fn into_secrets(self) -> Result<Secrets, ProveError> {
         if self.connection.alpn_protocol() != Some(b"h2") {
             return Err(ProveError::NoHttp2);
@@ -147,7 +149,8 @@ impl std::fmt::Debug for SecretLog {
     }
 }
 
-/// Checks the server with the verifier's own code, so that no credential goes to one that `open` would refuse.
+/// Checks the server with the verifier's own code, so that no credential goes to one that `open`
+/// would refuse.
 #[derive(Debug)]
 struct AsVerifiersWill(Anchors);
 

@@ -1,4 +1,5 @@
-//! One upstream connection as the prover sees it: ciphertext through a link, kept until it is handed out.
+//! One upstream connection as the prover sees it: ciphertext through a link, kept until it is
+//! handed out.
 
 use bytes::{BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -23,7 +24,8 @@ pub(super) struct Wire {
     link: Link<Box<dyn Io>>,
     /// Whether messages still belong to the link's last connection.
     stale: bool,
-    /// The client's ciphertext that no burst has taken. Records are appended here, and leave with the next `send`.
+    /// The client's ciphertext that no burst has taken. Records are appended here, and leave with
+    /// the next `send`.
     pub client: BytesMut,
     /// How much of `client` has been sent.
     sent: usize,
@@ -57,7 +59,8 @@ impl Wire {
         self.link.queue(&Message::StartSealing);
     }
 
-    /// Sends the records appended since the last call. Each message ends a record, so every seal does too.
+    /// Sends the records appended since the last call. Each message ends a record, so every seal
+    /// does too.
     pub async fn send(&mut self) -> Result<(), ProveError> {
         let unsent = &self.client[self.sent..];
         if !unsent.is_empty() {
@@ -113,7 +116,8 @@ impl Wire {
         self.seal.as_ref().map_or(0, |signed| signed.seal.client.length)
     }
 
-    /// Whether the notary has said that the server got no more than the client's first `length` bytes.
+    /// Whether the notary has said that the server got no more than the client's first `length`
+    /// bytes.
     pub fn closed_within(&self, length: u64) -> bool {
         self.forwarded.is_some_and(|forwarded| forwarded <= length)
     }
@@ -131,7 +135,8 @@ impl Wire {
             length.zip(self.seal.take()).ok_or_else(ProveError::unexpected_message)?;
         self.taken += length;
         self.sent -= length as usize;
-        // What is left moves to a new buffer, so that an open stream does not keep its request alive.
+        // What is left moves to a new buffer, so that an open stream does not keep its request
+        // alive.
         let rest = BytesMut::from(&self.client[length as usize..]);
         let client = std::mem::replace(&mut self.client, rest).freeze().slice(..length as usize);
         Ok(Burst { client, server: std::mem::take(&mut self.server).freeze(), seal: *seal })

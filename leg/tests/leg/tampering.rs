@@ -13,7 +13,8 @@ use proptest::{
 
 use crate::vector::Vector;
 
-/// A trusted notary that seals whatever it is given, as the real one does for whatever a prover sends.
+/// A trusted notary that seals whatever it is given, as the real one does for whatever a prover
+/// sends.
 fn notary() -> SealSigner {
     SealSigner::new(&[7; 32])
 }
@@ -187,13 +188,19 @@ impl Edit {
 static VECTORS: std::sync::LazyLock<Vec<Vector>> = std::sync::LazyLock::new(Vector::all);
 
 proptest! {
-    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 600,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn other_bytes_under_a_good_seal_give_the_same_response_or_none(which: Index, edit in edit()) {
         let vector = which.get(&VECTORS);
         let whole = |leg: &Leg| stream(vector, &leg.opening, &cut(leg, []));
-        if let (Ok(changed), Ok(original)) = (whole(&edit.apply(vector.leg.clone())), whole(&vector.leg)) {
+        let changed = whole(&edit.apply(vector.leg.clone()));
+        if let (Ok(changed), Ok(original)) = (changed, whole(&vector.leg)) {
             prop_assert_eq!(changed, original);
         }
     }
@@ -206,8 +213,10 @@ proptest! {
     ) {
         let vector = which.get(&VECTORS);
         let leg = edit.iter().fold(vector.leg.clone(), |leg, edit| edit.apply(leg));
-        let offsets = cuts.iter().map(|cut| (cut.0.index(leg.client.len() + 1), cut.1.index(leg.server.len() + 1)));
-        // A leg with two faults may show either first, so only the verdicts and the responses must match.
+        let (client, server) = (leg.client.len() + 1, leg.server.len() + 1);
+        let offsets = cuts.iter().map(|cut| (cut.0.index(client), cut.1.index(server)));
+        // A leg with two faults may show either first, so only the verdicts and the responses must
+        // match.
         let outcome = |bursts: Vec<Burst>| stream(vector, &leg.opening, &bursts).ok();
         prop_assert_eq!(outcome(cut(&leg, offsets)), outcome(cut(&leg, [])));
     }

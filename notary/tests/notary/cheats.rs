@@ -15,7 +15,8 @@ use crate::support::{
     script::*,
 };
 
-/// Runs `cheat` against an echo server, which must have answered, and returns the verifier's refusal.
+/// Runs `cheat` against an echo server, which must have answered, and returns the verifier's
+/// refusal.
 async fn refusal_of(cheat: impl FnOnce(&mut Rogue, &Request)) -> Error {
     let rig = rig(echo).await;
     let (request, mut rogue) = (rig.post("/", "the question"), Rogue::connect(&rig).await);
@@ -23,12 +24,14 @@ async fn refusal_of(cheat: impl FnOnce(&mut Rogue, &Request)) -> Error {
     rig.refusal(&request, &rogue.leg_after("question").await)
 }
 
-/// A body with frames inside it, as a seller could arrange when one node's output is another's input.
+/// A body with frames inside it, as a seller could arrange when one node's output is another's
+/// input.
 fn body_hiding(frames: &[u8]) -> Vec<u8> {
     [b"filler", frames].concat()
 }
 
-/// How many bytes the server must swallow to land on the frames of `body_hiding`: the PING, a header and the filler.
+/// How many bytes the server must swallow to land on the frames of `body_hiding`: the PING, a
+/// header and the filler.
 const TO_HIDDEN_FRAMES: usize = 17 + 9 + 6;
 
 #[tokio::test]
@@ -62,7 +65,8 @@ async fn a_padded_hidden_record_swaps_the_body_but_loses_the_ping() {
 async fn five_data_bytes_pose_as_the_key_update() {
     let rig = rig(echo).await;
     let request = rig.post("/", body_hiding(&last_data("swapped")));
-    // The server stays in the hidden epoch. Neither that epoch's secret nor the next one reads what follows.
+    // The server stays in the hidden epoch. Neither that epoch's secret nor the next one reads what
+    // follows.
     for claimed_epoch in [1, 2] {
         let mut rogue = Rogue::connect(&rig).await;
         if claimed_epoch == 1 {

@@ -18,7 +18,8 @@ use crate::support::{
     KEY, Rig, assert_fails, contains, credential, listen, pki::Pki, program::Program, script::*,
 };
 
-/// A rig whose notary has a hand on the first connection, and keeps the server's end after the prover has left.
+/// A rig whose notary has a hand on the first connection, and keeps the server's end after the
+/// prover has left.
 async fn tapped(pki: Pki, server: u16) -> (Rig, JoinHandle<TcpStream>) {
     let (listener, port) = listen().await;
     let tap = tokio::spawn(async move {
@@ -45,7 +46,8 @@ fn resume(secret: &Secret, stream: &bytes::Bytes) -> Cipher {
     cipher
 }
 
-/// Everything that any key in the opening decrypts, or any key that follows from one, at any position.
+/// Everything that any key in the opening decrypts, or any key that follows from one, at any
+/// position.
 fn all_that_decrypts(suite: Suite, leg: &Leg) -> (Vec<u8>, Vec<usize>) {
     let opening = &leg.opening;
     let secrets = [
@@ -96,7 +98,8 @@ async fn it_reads_all_but_the_two_hidden_records_and_cannot_use_the_connection()
     assert!(!contains(&[&plaintext[..], &leg.client, &leg.server].concat(), &KEY[..8]));
     assert_eq!(unread, [KEY.len(), 5]);
 
-    // It can write on the live connection, but a second request has no credential, nor a table to recall one from.
+    // It can write on the live connection, but a second request has no credential, nor a table to
+    // recall one from.
     let mut server = tap.await.unwrap();
     let secret = |bytes| Secret::new(suite, bytes).unwrap();
     let mut writer = resume(&secret(&leg.opening.body_secret), &leg.client);

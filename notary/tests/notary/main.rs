@@ -1,4 +1,5 @@
-//! Legs through a real notary, on loopback: against real servers, scripted ones, and provers that cheat.
+//! Legs through a real notary, on loopback: against real servers, scripted ones, and provers that
+//! cheat.
 
 mod cheats;
 mod curious;

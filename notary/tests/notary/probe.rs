@@ -3,7 +3,7 @@
 use earnest_leg::{CertificateFault, ProveError, link::Closure, probe};
 use tokio::io::AsyncWriteExt;
 
-use crate::support::{Rig, assert_fails, listen, pki::Pki, script::*};
+use crate::support::{Rig, assert_fails, listen, pki::Pki, program::Program, reserve, script::*};
 
 /// Probes directly and through a notary, which must agree.
 async fn finding(pki: &Pki, port: u16) -> Result<u16, ProveError> {
@@ -29,9 +29,7 @@ async fn a_good_upstream_and_its_root() {
 #[tokio::test]
 async fn no_tls_1_3() {
     let pki = Pki::ecdsa();
-    let nginx = crate::support::program::Program::Nginx(
-        "ssl_conf_command MaxProtocol TLSv1.2; ssl_protocols TLSv1.2;",
-    );
+    let nginx = Program::Nginx("ssl_conf_command MaxProtocol TLSv1.2; ssl_protocols TLSv1.2;");
     assert_fails!(finding(&pki, nginx.start(&pki).await.port).await, ProveError::NoTls13);
 }
 
@@ -78,9 +76,6 @@ async fn a_port_that_is_closed_or_speaks_plain_http() {
     assert_fails!(finding(&Pki::ecdsa(), port).await, ProveError::Closed(Closure::NotTls));
     plain.abort();
 
-    // Bound and not listening, so that nothing else can take the port.
-    let closed = tokio::net::TcpSocket::new_v4().unwrap();
-    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let finding = probe("127.0.0.1", closed.local_addr().unwrap().port(), &[]).await;
-    assert_fails!(finding, ProveError::Closed(Closure::Unreachable));
+    let (_reserved, closed) = reserve();
+    assert_fails!(probe("127.0.0.1", closed, &[]).await, ProveError::Closed(Closure::Unreachable));
 }

@@ -39,7 +39,8 @@ async fn warmed<F: Future<Output = Option<()>> + Send + 'static>(
     (rig, requests)
 }
 
-/// On this one thread, a warm connection's last steps are done before another whole handshake can be.
+/// On this one thread, a warm connection's last steps are done before another whole handshake can
+/// be.
 async fn settle(rig: &Rig) {
     earnest_leg::probe("localhost", start(rig.pki.server(), echo).await, &rig.pki.roots())
         .await
@@ -152,7 +153,8 @@ async fn unused_connections_are_replaced() {
         .expect("a third connection");
 }
 
-/// Stands between prover and notary. While `deaf` is set, the prover hears nothing until it next speaks.
+/// Stands between prover and notary. While `deaf` is set, the prover hears nothing until it next
+/// speaks.
 async fn distant(notary: String, deaf: watch::Sender<bool>) -> String {
     let (listener, port) = listen().await;
     tokio::spawn(async move {

@@ -12,7 +12,10 @@ use earnest_leg::{
 };
 use earnest_notary::{Config, NotaryKey, ServeError};
 use hyper::Method;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    task::JoinHandle,
+};
 use tokio_util::sync::CancellationToken;
 
 use self::pki::Pki;
@@ -24,6 +27,15 @@ pub async fn listen() -> (TcpListener, u16) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
     (listener, port)
+}
+
+/// Holds a port without listening. No other test is given it, yet a server that names it can bind.
+pub fn reserve() -> (TcpSocket, u16) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let port = socket.local_addr().unwrap().port();
+    (socket, port)
 }
 
 /// Lists `localhost` and `127.0.0.1` at this port.

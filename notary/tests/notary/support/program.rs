@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{KEY, Rig, listen, pki::Pki};
+use super::{KEY, Rig, pki::Pki, reserve};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Program {
@@ -35,8 +35,7 @@ impl Program {
 
     pub async fn start(self, pki: &Pki) -> Running {
         println!("starting {self:?}");
-        // Each port stays taken until just before its server needs it.
-        let (front, port) = listen().await;
+        let (_reserved, port) = reserve();
         let mut running = Running { port, children: Vec::new(), folder: TempDir::new().unwrap() };
         running.write("chain.pem", &pki.chain_pem);
         running.write("key.pem", &pki.key_pem);
@@ -61,7 +60,7 @@ impl Program {
             Self::Bun => ("bun", direct.as_str(), None),
         };
         if let Some(config) = config {
-            let backend = listen().await.1;
+            let (_reserved, backend) = reserve();
             running.run("node", &format!("upstream.mjs {backend}"), backend).await;
             running.write(
                 "config",
@@ -70,7 +69,6 @@ impl Program {
                     .replace("@BACKEND@", &backend.to_string()),
             );
         }
-        drop(front);
         running.run(program, arguments, port).await;
         running
     }

@@ -1,5 +1,5 @@
-//! A prover that sends whatever a test tells it to. It follows `docs/leg.md`, and shares no request encoding with the
-//! real prover.
+//! A prover that sends whatever a test tells it to. It follows `docs/leg.md`, and shares no request
+//! encoding with the real prover.
 
 use std::sync::{Arc, Mutex};
 
@@ -191,7 +191,8 @@ impl Rogue {
         self.head_and_credential(request).ping_and_body(request)
     }
 
-    /// Sends what is written, and reads until the server closes or `enough` accepts what it has said.
+    /// Sends what is written, and reads until the server closes or `enough` accepts what it has
+    /// said.
     pub async fn leg_when(&mut self, enough: impl Fn(&[u8]) -> bool) -> Leg {
         self.link.queue(&Message::Data(Bytes::copy_from_slice(&self.client[self.sent..])));
         self.sent = self.client.len();
