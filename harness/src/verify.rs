@@ -38,7 +38,11 @@ pub fn verify(manifest: &Manifest, purchase: &Purchase) -> Result<Verified, Fail
     if order.message.manifest != manifest.digest() {
         return Err(Failure::new("manifest", "the order names another manifest"));
     }
-    if !order.is_by(domain, order.message.buyer) {
+    // On a stock rail there is no deal, and the seller derives the order from the buyer's payment.
+    let signer = order.signer(domain);
+    if signer != Some(order.message.buyer)
+        && !(order.message.deal.is_zero() && signer == Some(manifest.seller()))
+    {
         return Err(Failure::new("order", "the order is not signed by its buyer"));
     }
     if order.message.request != call.digest() {

@@ -3,6 +3,7 @@
 //! It runs the real bytecode and checks signatures and nonces, but gas is free. Each transaction is mined at once in a
 //! block of its own. Time follows the wall clock, so windows pass while nothing is sent.
 
+mod anvil;
 mod journal;
 mod ledger;
 mod rpc;
@@ -15,6 +16,7 @@ use earnest_harness::{Address, Signer};
 use tokio::net::TcpListener;
 use url::Url;
 
+pub use self::anvil::Anvil;
 use self::ledger::Ledger;
 
 /// The embedded chain's EIP-155 id.

@@ -56,6 +56,9 @@ pub struct Options {
     /// Challenges for each request, on average [default: 0.04]
     #[arg(long, value_name = "RATE")]
     pub challenge_rate: Option<Ratio>,
+    /// Run on Foundry's anvil in Tempo mode, from PATH. Its chain ends with the sandbox
+    #[arg(long)]
+    pub anvil: bool,
     /// The escrow's dispute window, fixed when the folder is first used
     #[arg(long, value_name = "SECONDS", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..1_000_000))]
     pub dispute_window: u32,

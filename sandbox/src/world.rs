@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use earnest_buyer::Status;
 use earnest_escrow::{Escrow, Params};
 use earnest_evidence::{beacon, item::Item, pool_file};
 use earnest_harness::{Address, Signer, manifest::Origin};
@@ -19,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Client, Options, Role,
     beacon::Beacon,
-    chain::{Chain, provision},
+    chain::{Anvil, Chain, PATH_USD, provision},
     cheat::{Forger, Trigger},
     files::{Layout, MANIFEST, TRUST, UPSTREAMS, Upstream, http, write_private},
     process::Process,
@@ -29,7 +30,7 @@ use crate::{
 
 const ENDPOINTS: &str = "sandbox.json";
 
-/// The play money that the buyer starts with, and that the seller bonds: a million dollars.
+/// The play money that each side starts with, and that the seller bonds besides: a million dollars.
 const FUNDS: u64 = 1_000_000_000_000;
 
 /// A running sandbox. Dropping it kills its processes.
@@ -44,6 +45,7 @@ pub struct Sandbox {
     processes: HashMap<Role, Process>,
     /// The chain, the beacon, the provider, and a seller that forges.
     _services: JoinSet<()>,
+    anvil: Option<Anvil>,
     _lock: File,
 }
 
@@ -77,6 +79,18 @@ pub struct Balances {
     pub bond: u64,
 }
 
+impl Balances {
+    /// What these become, by a buyer's books, once all its deals are settled. Gas is left out.
+    pub fn after(self, status: &Status) -> Self {
+        let paid = status.spent - status.refunded;
+        Self {
+            buyer: self.buyer + status.slashed - paid,
+            seller: self.seller + paid,
+            bond: self.bond - status.slashed,
+        }
+    }
+}
+
 impl Sandbox {
     /// Starts everything in `dir`, where an earlier sandbox may have run. `program` is `earnest`.
     pub async fn start(program: &Path, dir: &Path, options: &Options) -> anyhow::Result<Self> {
@@ -100,8 +114,19 @@ impl Sandbox {
         let beacon = Beacon::open(&dir)?;
         let drand = beacon.chain().clone();
         services.spawn(report("the beacon", beacon.serve(listen(setup.beacon).await?)));
-        services.spawn(report("the chain", Chain::open(&dir)?.serve(listen(setup.chain).await?)));
-        let escrow = escrow(&dir, &mut setup, &drand, options.dispute_window).await?;
+        let anvil = if options.anvil {
+            ensure!(
+                setup.escrow.is_none(),
+                "--anvil needs a new folder, since its chain is not kept"
+            );
+            Some(Anvil::start(setup.chain.port()).await?)
+        } else {
+            services
+                .spawn(report("the chain", Chain::open(&dir)?.serve(listen(setup.chain).await?)));
+            None
+        };
+        let escrow =
+            escrow(&dir, &mut setup, anvil.as_ref(), &drand, options.dispute_window).await?;
         let (upstream, provider) = match &options.upstream {
             Some(origin) => {
                 (Upstream::outside(origin, options.upstream_ca.as_deref()).await?, None)
@@ -169,6 +194,7 @@ impl Sandbox {
             trigger,
             processes,
             _services: services,
+            anvil,
             _lock: lock,
         })
     }
@@ -193,6 +219,11 @@ impl Sandbox {
         &self.escrow
     }
 
+    /// Its anvil, unless it runs on the embedded chain.
+    pub fn anvil(&self) -> Option<&Anvil> {
+        self.anvil.as_ref()
+    }
+
     /// Its provider, unless it sells an outside upstream.
     pub fn provider(&self) -> Option<&Provider> {
         self.provider.as_ref()
@@ -203,19 +234,21 @@ impl Sandbox {
         self.trigger.hold(held);
     }
 
-    /// Reads the two sides' money from the chain. It adds up only while no transaction is under way.
+    /// Reads the two sides' money from the chain, until two readings agree: either may be withdrawing.
     pub async fn balances(&self) -> anyhow::Result<Balances> {
+        let (escrow, seller) = (&self.escrow, self.escrow.account());
         let wealth = async |account| {
-            anyhow::Ok(
-                self.escrow.token_balance(account).await? + self.escrow.credit(account).await?,
-            )
+            anyhow::Ok(escrow.token_balance(account).await? + escrow.credit(account).await?)
         };
-        let seller = self.escrow.account();
-        Ok(Balances {
-            buyer: wealth(self.buyer).await?,
-            seller: wealth(seller).await?,
-            bond: self.escrow.bond_of(seller).await?.total,
-        })
+        let mut last = None;
+        loop {
+            let bond = escrow.bond_of(seller).await?.total;
+            let balances =
+                Balances { buyer: wealth(self.buyer).await?, seller: wealth(seller).await?, bond };
+            if last.replace(balances) == Some(balances) {
+                return Ok(balances);
+            }
+        }
     }
 
     /// A process's id, while it runs.
@@ -263,6 +296,7 @@ fn claim(dir: &Path) -> anyhow::Result<(PathBuf, File)> {
 async fn escrow(
     dir: &Path,
     setup: &mut Setup,
+    anvil: Option<&Anvil>,
     beacon: &beacon::Chain,
     dispute_window: u32,
 ) -> anyhow::Result<Escrow> {
@@ -278,9 +312,13 @@ async fn escrow(
         dispute_window,
         unbond_delay: 3 * dispute_window,
     };
-    let funds = [(setup.buyer_key.parse::<Signer>()?.address(), FUNDS), (seller.address(), FUNDS)];
-    let contract =
-        provision(rpc.clone(), &Signer::generate(), None, params, &funds).await?.domain().contract;
+    let funds =
+        [(setup.buyer_key.parse::<Signer>()?.address(), FUNDS), (seller.address(), 2 * FUNDS)];
+    let funder = anvil.map_or_else(Signer::generate, |anvil| anvil.funder.clone());
+    let contract = provision(rpc.clone(), &funder, anvil.and(Some(PATH_USD)), params, &funds)
+        .await?
+        .domain()
+        .contract;
     let escrow = Escrow::connect(rpc, contract, &seller).await?;
     escrow.bond(FUNDS).await?;
     setup.escrow = Some(contract);

@@ -123,7 +123,8 @@ mod tests {
         };
         for _ in 0..2_000 {
             let max_price = 1 << rng.random_range(0..24);
-            let available = rng.random_range(2..1_u64 << rng.random_range(2..40));
+            let bits = rng.random_range(2..40);
+            let available = rng.random_range(2..1_u64 << bits);
             let challenge_rate = rng.random_range(0..3) * 40_000;
             let demand = Demand {
                 max_price,

@@ -49,7 +49,7 @@ pub async fn run(Args { cheat, json }: Args) -> anyhow::Result<ExitCode> {
     sandbox.stop().await;
 
     let Some((status, before, after)) = played.transpose()? else { return Ok(ExitCode::FAILURE) };
-    let success = ended_well(cheat, &status) && chain_agrees(&status, before, after);
+    let success = ended_well(cheat, &status) && after == before.after(&status);
     story.ending(&status, before, after, success);
     if json {
         println!(
@@ -109,7 +109,7 @@ async fn play(
     let status = client
         .wait_for(|status| status.deals.iter().all(|deal| deal.stage == Stage::Settled))
         .await?;
-    Ok((status, before, settled_balances(sandbox).await?))
+    Ok((status, before, sandbox.balances().await?))
 }
 
 /// Makes one request as an agent would, and returns its receipt's id if it was answered.
@@ -126,17 +126,6 @@ async fn ask(sandbox: &Sandbox, n: u32) -> anyhow::Result<Option<String>> {
     Ok(receipt)
 }
 
-/// The balances once two readings agree, since the seller may be withdrawing at this moment.
-async fn settled_balances(sandbox: &Sandbox) -> anyhow::Result<Balances> {
-    let mut last = sandbox.balances().await?;
-    loop {
-        match sandbox.balances().await? {
-            same if same == last => return Ok(same),
-            newer => last = newer,
-        }
-    }
-}
-
 fn ended_well(cheat: Option<Cheat>, status: &Status) -> bool {
     match (cheat, status.failed_check.as_deref()) {
         (None, caught) => {
@@ -146,12 +135,4 @@ fn ended_well(cheat: Option<Cheat>, status: &Status) -> bool {
         (Some(Cheat::SkimAlways), caught) => caught.is_some() && status.requests == 0,
         (Some(_), caught) => caught.is_some() && status.slashed > 0,
     }
-}
-
-/// Whether the chain moved exactly what the buyer's books say.
-fn chain_agrees(status: &Status, before: Balances, after: Balances) -> bool {
-    let paid = status.spent - status.refunded;
-    after.seller == before.seller + paid
-        && after.bond + status.slashed == before.bond
-        && after.buyer + paid == before.buyer + status.slashed
 }

@@ -1,0 +1,7 @@
+//! Tests of whole processes, through the `earnest` binary and real sockets.
+
+mod demo;
+mod purchase;
+mod sandbox;
+mod support;
+mod verify;

@@ -1,0 +1,58 @@
+//! Foundry's anvil in Tempo mode, as a chain that behaves like the real one.
+
+use std::process::Stdio;
+
+use anyhow::Context;
+use earnest_harness::Signer;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+use url::Url;
+
+/// An anvil on loopback, which is killed when this is dropped.
+pub struct Anvil {
+    /// Its JSON-RPC endpoint.
+    pub rpc: Url,
+    /// A development account that holds PathUSD.
+    pub funder: Signer,
+    _process: Child,
+}
+
+impl Anvil {
+    /// Starts the `anvil` on `PATH`. Port 0 takes any free one.
+    pub async fn start(port: u16) -> anyhow::Result<Self> {
+        let mut process = Command::new("anvil")
+            .args([
+                "--network",
+                "tempo",
+                "--hardfork",
+                "T3",
+                "--host",
+                "127.0.0.1",
+                "--port",
+                &port.to_string(),
+            ])
+            // Mines each transaction at once, and empty blocks too, so that the chain's time passes.
+            .args(["--mixed-mining", "--block-time", "1"])
+            // Otherwise anvil asks for a native balance, which Tempo does not have.
+            .arg("--disable-pool-balance-checks")
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .context("anvil must be on PATH: scripts/tools/foundry.sh installs it in .tools/bin")?;
+
+        let mut lines =
+            BufReader::new(process.stdout.take().context("anvil has no output")?).lines();
+        let mut funder = None;
+        let rpc = loop {
+            let line = lines.next_line().await?.context("anvil stopped before it listened")?;
+            funder = funder.or_else(|| line.strip_prefix("(0) ")?.parse().ok());
+            if let Some(address) = line.strip_prefix("Listening on ") {
+                break format!("http://{address}").parse()?;
+            }
+        };
+        tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+        Ok(Self { rpc, funder: funder.context("anvil printed no funded key")?, _process: process })
+    }
+}
