@@ -2,6 +2,7 @@
 
 mod demo;
 mod purchase;
+mod relay;
 mod sandbox;
 mod support;
 mod verify;
