@@ -171,7 +171,7 @@ impl From<Ratio> for f64 {
 }
 
 /// Whether nobody on the way can read or change what is sent to `url`.
-fn is_private(url: &Url) -> bool {
+pub fn is_private(url: &Url) -> bool {
     url.scheme() == "https"
         || match url.host() {
             Some(Host::Domain(name)) => name == "localhost",

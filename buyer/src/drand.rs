@@ -9,14 +9,16 @@ use crate::{Error, error::unreachable, seller::client};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Drand {
+/// A drand HTTP endpoint, and the chain that it must serve.
+pub struct Drand {
     http: reqwest::Client,
     rounds: String,
     chain: Chain,
 }
 
 impl Drand {
-    pub(crate) fn new(url: &Url, chain: Chain) -> Result<Self, Error> {
+    /// A client for `chain` at `url`.
+    pub fn new(url: &Url, chain: Chain) -> Result<Self, Error> {
         chain
             .check()
             .map_err(|error| Error::Config(format!("the trust file's beacon is wrong: {error}")))?;
@@ -25,7 +27,7 @@ impl Drand {
     }
 
     /// Waits until `round` is due, and fetches it. Its signature is the chain's.
-    pub(crate) async fn pulse(&self, round: u64) -> Result<Pulse, Error> {
+    pub async fn pulse(&self, round: u64) -> Result<Pulse, Error> {
         let due = SystemTime::UNIX_EPOCH + Duration::from_secs(self.chain.round_time(round));
         tokio::time::sleep(due.duration_since(SystemTime::now()).unwrap_or_default()).await;
 

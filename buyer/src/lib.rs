@@ -29,9 +29,10 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{books::Books, drand::Drand, lanes::Lanes, purse::Purse, seller::Seller};
+use self::{books::Books, lanes::Lanes, purse::Purse, seller::Seller};
 pub use self::{
-    config::{AuditConfig, Config, Ratio},
+    config::{AuditConfig, Config, Ratio, is_private},
+    drand::Drand,
     error::{Error, Stop},
     reply::{Part, ReceiptId, Reply},
     server::{API_KEY_VARIABLE, ApiKey},
