@@ -85,6 +85,12 @@ impl Body {
         self.retain(|name| !names.contains(&name));
     }
 
+    /// Puts the fields in the order that `model` has them, and any others last.
+    pub(super) fn order_like(&mut self, model: &Self) {
+        let place = |name: &str| model.fields.iter().position(|(field, _)| field == name);
+        self.fields.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
+    }
+
     /// Removes `key` from the object in the field `name`, and the field if that empties it.
     pub(super) fn remove_inside(&mut self, name: &str, key: &str) {
         let Value::Object(mut object) = self.get(name) else { return };
@@ -113,7 +119,7 @@ impl Body {
         Call { body: text.into(), ..self.head.clone() }
     }
 
-    fn text_of(&self, name: &str) -> Option<&str> {
+    pub(super) fn text_of(&self, name: &str) -> Option<&str> {
         self.fields.iter().find(|(field, _)| field == name).map(|(_, text)| text.as_str())
     }
 

@@ -5,6 +5,7 @@ use earnest_harness::Call;
 use serde_json::{Value, json};
 
 use super::body::Body;
+use super::dress::sole_prompt;
 use super::no_effort;
 use crate::grader::Grader;
 use crate::item::{NotSelfContained, contained};
@@ -51,7 +52,6 @@ impl Template {
         let turns = body.elements(body.conversation());
         let user_turn =
             user_turn(turns.iter().map(|(_, turn)| turn).find(|it| it["role"] == "user"));
-        let is_system = |turn: &Value| turn["role"] == "system" || turn["role"] == "developer";
         let system_turns = turns
             .into_iter()
             .take_while(|(_, turn)| is_system(turn))
@@ -70,21 +70,43 @@ impl Template {
 
     /// Raises a token limit that would cut off `room` tokens of working.
     pub(super) fn with_room(&self, room: u64) -> Self {
-        let mut template = self.clone();
-        let body = &mut template.body;
+        let body = &self.body;
         let settings = [
             body.get("reasoning_effort"),
             body.get("reasoning")["effort"].clone(),
             body.get("thinking")["type"].clone(),
         ];
         let reasons = settings.iter().any(|it| it.is_string() && it != "none" && it != "disabled");
-        let room = room + if reasons { REASONING_ROOM } else { 0 };
+        self.with_limit(room + if reasons { REASONING_ROOM } else { 0 })
+    }
+
+    /// Raises a token limit that is below `least`.
+    pub(super) fn with_limit(&self, least: u64) -> Self {
+        let mut template = self.clone();
+        let body = &mut template.body;
         for field in body.limits() {
-            if body.get(field).as_u64().is_some_and(|limit| limit < room) {
-                body.set(field, &room.into());
+            if body.get(field).as_u64().is_some_and(|limit| limit < least) {
+                body.set(field, &least.into());
             }
         }
         template
+    }
+
+    /// The body with `conversation` in it, behind the system prompt unless it starts with its own.
+    pub(super) fn asking(self, conversation: &Value) -> Body {
+        if let Some(prompt) = sole_prompt(conversation) {
+            let mut body = self.with_hole();
+            let turns = body.text_of(body.conversation()).unwrap_or(HOLE);
+            let turns = turns.replace(HOLE, &Value::from(prompt).to_string());
+            body.set_text(body.conversation(), turns);
+            return body;
+        }
+        let Self { mut body, system_turns, .. } = self;
+        let system = system_turns.filter(|_| !is_system(&conversation[0])).unwrap_or_default();
+        let own = conversation.as_array().into_iter().flatten().map(|turn| body.write(turn));
+        let turns: Vec<_> = system.into_iter().chain(own).collect();
+        body.set_elements(body.conversation(), turns);
+        body
     }
 
     /// A request for the answer to `puzzle`, with no room to work it out.
@@ -95,15 +117,21 @@ impl Template {
     }
 
     pub(super) fn frame(self) -> Frame {
+        let body = self.with_hole();
+        let text = body.text();
+        let (before, after) = text.split_once(HOLE).expect("the conversation has a hole");
+        let has_tools = !body.elements("tools").is_empty();
+        Frame { before: before.to_owned(), after: after.to_owned(), body, has_tools }
+    }
+
+    /// The body with one turn of the user's, whose text is a hole.
+    fn with_hole(self) -> Body {
         let Self { mut body, system_turns, user_turn } = self;
         if let Some(turns) = system_turns {
             let user_turn = body.write(&user_turn).replace(&json!(HOLE).to_string(), HOLE);
             body.set_elements(body.conversation(), turns.into_iter().chain([user_turn]));
         }
-        let text = body.text();
-        let (before, after) = text.split_once(HOLE).expect("the conversation has a hole");
-        let has_tools = !body.elements("tools").is_empty();
-        Frame { before: before.to_owned(), after: after.to_owned(), body, has_tools }
+        body
     }
 }
 
@@ -114,6 +142,10 @@ impl Frame {
         let prompt = Value::from(format!("{preface}{prompt}")).to_string();
         self.body.call([&*self.before, &prompt, &self.after].concat())
     }
+}
+
+fn is_system(turn: &Value) -> bool {
+    turn["role"] == "system" || turn["role"] == "developer"
 }
 
 fn keep_optional_client_tools(body: &mut Body) {

@@ -127,3 +127,61 @@ fn an_item_without_effort_has_reasoning_off_and_a_tiny_limit() {
         assert_eq!(serde_json::from_slice::<Value>(&body).unwrap(), without);
     }
 }
+
+fn own_item(body: &Value) -> Item {
+    let call = Call::post("/v1/chat/completions", body.to_string());
+    Item { call, answer: "1".into(), grader: Grader::Number, salt: B256::ZERO }
+}
+
+fn dressed(item: &Value, sample: &Call) -> String {
+    let mut items = [own_item(item)];
+    dress(&mut items, sample).unwrap();
+    let [item] = items;
+    assert_eq!(item.self_contained("m"), Ok(()));
+    assert_eq!((&item.call.path, &item.call.headers), (&sample.path, &sample.headers));
+    String::from_utf8(item.call.body.into()).unwrap()
+}
+
+#[test]
+fn an_own_prompt_goes_out_as_the_agent_would_send_it() {
+    let body = |prompt| {
+        format!(
+            r#"{{"system": "Be kind.", "messages": [{{"content": [{{"type": "text", "text": "{prompt}"}}], "role": "user"}}], "model": "m", "stream": true, "max_tokens": 900}}"#
+        )
+    };
+    let mut sample = Call::post("/v1/messages?beta=true", body("Hi"));
+    sample.headers.insert("anthropic-beta".into(), "new".into());
+    let item =
+        json!({"model": "m", "temperature": 0, "messages": [{"role": "user", "content": "Q"}]});
+    assert_eq!(dressed(&item, &sample), body("Q"));
+}
+
+#[test]
+fn an_own_item_keeps_what_its_answer_depends_on() {
+    let turn = |role, text| json!({"role": role, "content": text});
+    let (format, tools) = (json!({"type": "json_object"}), json!([{"type": "function"}]));
+    let sample = json!({
+        "response_format": {"type": "text"}, "model": "m", "max_tokens": 5, "user": "ann",
+        "messages": [turn("system", "Be kind."), turn("user", "Hi")], "tool_choice": "none",
+    });
+    let turns = [turn("system", "Be exact."), turn("user", "Q")];
+    let item = json!({
+        "model": "m", "messages": turns, "tools": tools, "max_tokens": 50, "response_format": format,
+    });
+    let expected = json!({
+        "response_format": format, "model": "m", "max_tokens": 50, "user": "ann", "messages": turns,
+        "tools": tools,
+    });
+    assert_eq!(dressed(&item, &own_item(&sample).call), expected.to_string());
+}
+
+#[test]
+fn own_items_stay_as_they_are_if_drawn_from_the_same_traffic_or_bound_to_another_api() {
+    let plain = json!({"model": "m", "messages": [{"role": "user", "content": "Q"}]});
+    let with_tools = json!({"model": "m", "messages": [], "tools": [{"type": "function"}]});
+    let mut items = [own_item(&plain), own_item(&with_tools)];
+    dress(&mut items, &own_item(&plain).call).unwrap();
+    assert_eq!(items, [own_item(&plain), own_item(&with_tools)]);
+    dress(&mut items, &Call::post("/v1/messages", plain.to_string())).unwrap();
+    assert_eq!((&*items[0].call.path, &items[1]), ("/v1/messages", &own_item(&with_tools)));
+}
