@@ -18,6 +18,7 @@
 pub mod audit;
 pub mod beacon;
 pub mod calibrate;
+pub mod direct;
 pub mod dispute;
 pub mod generate;
 pub mod grader;
