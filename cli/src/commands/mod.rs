@@ -1,7 +1,10 @@
 //! The subcommands, one to a file.
 
+mod audit;
 mod buyer;
+mod calibrate;
 mod demo;
+mod measure;
 mod notary;
 mod probe;
 mod proxy;
@@ -20,6 +23,10 @@ pub enum Command {
     Sandbox(Box<sandbox::Args>),
     /// Check receipts and dispute bundles, offline
     Verify(verify::Args),
+    /// Find questions that a model passes only with effort, and write its profile
+    Calibrate(Box<calibrate::Args>),
+    /// Audit an endpoint's effort directly, with no seller
+    Audit(Box<audit::Args>),
     /// Serve agents a local LLM API that pays, verifies and audits
     Buyer(Service),
     /// Sell an upstream's calls, with receipts
@@ -35,7 +42,9 @@ impl Command {
         match self {
             Self::Demo(args) => demo::run(args).await,
             Self::Sandbox(args) => sandbox::run(*args).await,
-            Self::Verify(args) => verify::run(args),
+            Self::Verify(args) => verify::run(args).await,
+            Self::Calibrate(args) => calibrate::run(*args).await,
+            Self::Audit(args) => audit::run(*args).await,
             Self::Buyer(service) => buyer::run(service).await,
             Self::Proxy(service) => proxy::run(service).await,
             Self::Notary(service) => notary::run(service).await,

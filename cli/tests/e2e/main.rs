@@ -1,6 +1,8 @@
 //! Tests of whole processes, through the `earnest` binary and real sockets.
 
 mod demo;
+mod heartwood;
+mod measure;
 mod purchase;
 mod relay;
 mod sandbox;

@@ -10,19 +10,34 @@ use earnest_harness::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Report;
+use super::{Report, unwitnessed};
 
 /// Checks a receipt or a bundle, whichever `text` says that it is.
 pub fn examine(text: &str, trust: &Trust) -> Report {
+    examine_under(text, Some(trust))
+}
+
+/// As [`examine`]. With no trust file, only a direct audit can be checked.
+pub(super) fn examine_under(text: &str, trust: Option<&Trust>) -> Report {
     #[derive(Deserialize)]
     struct Kind {
+        /// Heartwood's receipts have a version in place of a format.
+        #[serde(alias = "version")]
         format: String,
     }
 
+    let needs = |what: &str| Ok(Report::unreadable(format!("this file needs {what}")));
     let examined = serde_json::from_str(text).and_then(|Kind { format }| {
-        match format.starts_with("earnest/bundle/") {
-            true => serde_json::from_str(text).map(|file| bundle(&file, trust)),
-            false => serde_json::from_str(text).map(|file| receipt(&file, trust)),
+        match (format.rsplit_once('/').unwrap_or_default().0, trust) {
+            ("heartwood", _) => needs("--pool, with the pool that it commits to"),
+            ("earnest/audit", _) => {
+                serde_json::from_str(text).map(|file| unwitnessed::audit(&file, trust))
+            }
+            (_, None) => needs("--trust, with the notaries and roots that you trust"),
+            ("earnest/bundle", Some(trust)) => {
+                serde_json::from_str(text).map(|file| bundle(&file, trust))
+            }
+            (_, Some(trust)) => serde_json::from_str(text).map(|file| receipt(&file, trust)),
         }
     });
     examined.unwrap_or_else(|error| {

@@ -2,6 +2,7 @@
 
 mod examine;
 mod report;
+mod unwitnessed;
 
 use std::{
     io::Write,
@@ -12,12 +13,16 @@ use std::{
 use anyhow::{Context, ensure};
 use earnest_evidence::trust::Trust;
 use rayon::prelude::*;
+use url::Url;
 
 pub use self::{
     examine::examine,
     report::{Report, Verdict},
 };
 use crate::files;
+
+/// The League of Entropy's HTTP endpoint.
+pub const PUBLIC_DRAND: &str = "https://api.drand.sh";
 
 #[derive(clap::Args)]
 #[command(
@@ -28,29 +33,35 @@ pub struct Args {
     file: PathBuf,
     /// The contract, notaries, upstreams, roots and beacon to trust
     #[arg(long, value_name = "FILE")]
-    trust: PathBuf,
+    trust: Option<PathBuf>,
+    /// Check a receipt of Heartwood's against this pool, with no trust file
+    #[arg(long, value_name = "FILE")]
+    pool: Option<PathBuf>,
+    /// Ask drand to confirm a Heartwood receipt's randomness
+    #[arg(long, requires = "pool")]
+    online: bool,
+    /// The drand HTTP endpoint to ask
+    #[arg(long, value_name = "URL", default_value = PUBLIC_DRAND, requires = "online")]
+    drand: Url,
     /// Print a JSON object for each file, one to a line
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(Args { file, trust: trust_file, json }: Args) -> anyhow::Result<ExitCode> {
-    let report = |file: &Path, trust: &anyhow::Result<Trust>| match (files::text(file), trust) {
-        (Ok(text), Ok(trust)) => examine(&text, trust),
-        (Err(error), _) => Report::unreadable(format!("{error:#}")),
-        (_, Err(error)) => Report::unreadable(format!("{error:#}")),
+pub async fn run(
+    Args { file, trust, pool, online, drand, json }: Args,
+) -> anyhow::Result<ExitCode> {
+    let paths = match file.is_dir() {
+        true => json_files(&file, trust.as_deref())?,
+        false => vec![file.clone()],
     };
-    let trust = files::json(&trust_file);
-    let reports: Vec<_> = match file.is_dir() {
-        true => json_files(&file, &trust_file)?
-            .into_par_iter()
-            .map(|file| (report(&file, &trust), file))
-            .collect(),
-        false => vec![(report(&file, &trust), file.clone())],
+    let reports = match pool {
+        Some(pool) => of_heartwood(&paths, &pool, online.then_some(&drand)).await,
+        None => of_earnest(&paths, trust.as_deref()),
     };
 
     let mut out = std::io::stdout().lock();
-    for (report, path) in &reports {
+    for (report, path) in reports.iter().zip(&paths) {
         match (json, file.is_dir()) {
             (true, _) => writeln!(out, "{}", report.to_json(path)?)?,
             (false, true) => writeln!(out, "{}: {}", path.display(), report.conclusion())?,
@@ -60,18 +71,38 @@ pub fn run(Args { file, trust: trust_file, json }: Args) -> anyhow::Result<ExitC
     Ok(ExitCode::from(
         reports
             .iter()
-            .map(|(report, _)| report.verdict as u8)
+            .map(|report| report.verdict as u8)
             .max()
             .unwrap_or(Verdict::Unreadable as u8),
     ))
 }
 
-fn json_files(folder: &Path, trust: &Path) -> anyhow::Result<Vec<PathBuf>> {
+fn of_earnest(paths: &[PathBuf], trust: Option<&Path>) -> Vec<Report> {
+    let trust = trust.map(files::json::<Trust>).transpose();
+    let report = |path: &PathBuf| match (&files::text(path), &trust) {
+        (Ok(text), Ok(trust)) => examine::examine_under(text, trust.as_ref()),
+        (Err(error), _) | (_, Err(error)) => Report::unreadable(format!("{error:#}")),
+    };
+    paths.par_iter().map(report).collect()
+}
+
+async fn of_heartwood(paths: &[PathBuf], pool: &Path, drand: Option<&Url>) -> Vec<Report> {
+    let (pool, mut reports) = (files::text(pool), Vec::new());
+    for path in paths {
+        reports.push(match (&files::text(path), &pool) {
+            (Ok(receipt), Ok(pool)) => unwitnessed::heartwood(receipt, pool, drand).await,
+            (Err(error), _) | (_, Err(error)) => Report::unreadable(format!("{error:#}")),
+        });
+    }
+    reports
+}
+
+fn json_files(folder: &Path, trust: Option<&Path>) -> anyhow::Result<Vec<PathBuf>> {
     let entries =
         folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> =
         entries.with_context(|| format!("cannot read {}", folder.display()))?;
-    let trust = trust.canonicalize().ok();
+    let trust = trust.and_then(|trust| trust.canonicalize().ok());
     files.retain(|file| {
         file.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("json"))
             && file.canonicalize().ok() != trust

@@ -23,6 +23,8 @@ pub struct Report {
     summary: String,
     /// What a valid file shows, as an object.
     facts: Value,
+    /// What a valid file cannot show.
+    caveats: Vec<String>,
 }
 
 impl Report {
@@ -31,13 +33,7 @@ impl Report {
         summary: String,
         facts: Value,
     ) -> Self {
-        Self {
-            verdict: Verdict::Valid,
-            passed: Vec::from_iter(passed),
-            failure: None,
-            summary,
-            facts,
-        }
+        Self { passed: Vec::from_iter(passed), facts, ..Self::new(Verdict::Valid, summary) }
     }
 
     pub fn invalid(passed: impl IntoIterator<Item = &'static str>, failure: Failure) -> Self {
@@ -45,24 +41,23 @@ impl Report {
             Blame::Seller => "The seller signed for this, and is to blame.",
             Blame::Presenter => "This proves nothing against the seller.",
         };
-        let (passed, summary) = (Vec::from_iter(passed), format!("{failure}. {blame}"));
-        Self {
-            verdict: Verdict::Invalid,
-            passed,
-            failure: Some(failure),
-            summary,
-            facts: Value::Null,
-        }
+        let report = Self::new(Verdict::Invalid, format!("{failure}. {blame}"));
+        Self { passed: Vec::from_iter(passed), failure: Some(failure), ..report }
+    }
+
+    /// An invalid file in which there is no seller to blame.
+    pub fn refused(check: &'static str, detail: impl fmt::Display) -> Self {
+        let failure = Failure { blame: Blame::Presenter, ..Failure::new(check, detail) };
+        let report = Self::new(Verdict::Invalid, failure.to_string());
+        Self { failure: Some(failure), ..report }
     }
 
     pub fn unreadable(summary: String) -> Self {
-        Self {
-            verdict: Verdict::Unreadable,
-            passed: Vec::new(),
-            failure: None,
-            summary,
-            facts: Value::Null,
-        }
+        Self::new(Verdict::Unreadable, summary)
+    }
+
+    pub fn with_caveats(self, caveats: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { caveats: caveats.into_iter().map(|caveat| caveat.to_string()).collect(), ..self }
     }
 
     /// One line, with nothing in it that a terminal would act on.
@@ -84,6 +79,11 @@ impl Report {
         serde_json::to_string(&object)
     }
 
+    fn new(verdict: Verdict, summary: String) -> Self {
+        let (passed, failure, facts, caveats) = Default::default();
+        Self { verdict, passed, failure, summary, facts, caveats }
+    }
+
     fn checks(&self) -> impl Iterator<Item = (&'static str, bool)> {
         self.passed
             .iter()
@@ -97,6 +97,7 @@ impl fmt::Display for Report {
         for (name, passed) in self.checks() {
             writeln!(f, "  {} {name}", if passed { "ok  " } else { "FAIL" })?;
         }
+        self.caveats.iter().try_for_each(|caveat| writeln!(f, "  ?    {caveat}"))?;
         writeln!(f, "{}", self.conclusion())
     }
 }

@@ -1,0 +1,219 @@
+//! `earnest audit`
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, bail, ensure};
+use earnest_buyer::{AuditConfig, Drand, Ratio};
+use earnest_evidence::{
+    beacon::{Chain, Pulse},
+    calibrate::Profile,
+    direct::{self, Entry, Plan, Record, RecordFormat, Run, Verdict},
+    generate::{self, Family, MAX_DIFFICULTY},
+    pool::Pool,
+    trust::Trust,
+};
+use earnest_harness::Call;
+use earnest_service::{Backoff, unix_time};
+use futures_util::{StreamExt, future::OptionFuture, stream};
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use super::measure::{Connection, Endpoint, KEY_VARIABLE, Output, Questions, Source};
+use crate::files;
+
+/// The environment variable that holds the key of the endpoint to compare with.
+const REFERENCE_KEY_VARIABLE: &str = "REFERENCE_API_KEY";
+
+/// One in this many audits of an honest endpoint may find a deficit.
+const ODDS: u32 = 100;
+
+/// A generated pool has this many items for each that is asked, for the beacon to choose among.
+const POOL_FACTOR: u32 = 4;
+
+/// How often a round is asked for again. drand publishes each a moment after it is due.
+const BEACON_RETRIES: u32 = 7;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 no deficit, 1 a deficit, 2 an error.")]
+pub struct Args {
+    /// An OpenAI-compatible or Anthropic endpoint, whose key is in UPSTREAM_API_KEY
+    url: Url,
+    #[command(flatten)]
+    questions: Questions,
+    /// Take the questions' difficulty and the rates from `earnest calibrate`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["p0", "difficulty"])]
+    profile: Option<PathBuf>,
+    /// The pass rate to expect
+    #[arg(long, value_name = "RATE", conflicts_with = "compare_to")]
+    p0: Option<Ratio>,
+    /// The pass rate that counts as degraded [default: half of p0]
+    #[arg(long, value_name = "RATE", requires = "p0", conflicts_with_all = ["profile", "compare_to"])]
+    p1: Option<Ratio>,
+    /// The difficulty of generated questions, from 0 to 9 [default: 3]
+    #[arg(long, value_name = "N", conflicts_with = "pool", value_parser = clap::value_parser!(u8).range(..=i64::from(MAX_DIFFICULTY)))]
+    difficulty: Option<u8>,
+    /// Test whether it does worse than this endpoint, whose key is in REFERENCE_API_KEY
+    #[arg(long, value_name = "URL")]
+    compare_to: Option<Url>,
+    /// The model to ask for there [default: the same]
+    #[arg(long, value_name = "NAME", requires = "compare_to")]
+    compare_model: Option<String>,
+    /// How many questions to ask, unless a deficit shows sooner
+    #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=2000))]
+    items: u32,
+    #[command(flatten)]
+    connection: Connection,
+    /// A drand HTTP endpoint
+    #[arg(long, value_name = "URL", default_value = super::verify::PUBLIC_DRAND)]
+    drand: Url,
+    /// Use this trust file's beacon, in place of drand's quicknet
+    #[arg(long, value_name = "FILE")]
+    trust: Option<PathBuf>,
+    /// The time to publish the commitment in, before the beacon's round
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    delay: u32,
+    /// Where to write the bundle
+    #[arg(long, value_name = "FILE", default_value = "audit.json")]
+    out: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (source, output) = (args.questions.load()?, Output::create(&args.out)?);
+    let endpoint = args.connection.to(&args.url, KEY_VARIABLE)?;
+    let reference = args.compare_to.as_ref();
+    let reference = reference.map(|url| args.connection.to(url, REFERENCE_KEY_VARIABLE));
+    let reference = reference.transpose()?;
+    let trust = args.trust.as_deref().map(files::json::<Trust>).transpose()?;
+    let chain = trust.map_or_else(Chain::quicknet, |trust| trust.beacon);
+    let drand = Drand::new(&args.drand, chain.clone())?;
+
+    let model = source.ask.model.clone();
+    let profile = args.profile(&source)?;
+    let (p0, p1) = args.rates(profile.as_ref())?;
+    let pool = args.pool(source, profile)?;
+    let plan = Plan {
+        reference: reference.as_ref().map(|reference| direct::Endpoint {
+            url: reference.base.clone(),
+            model: args.compare_model.clone().unwrap_or_else(|| model.clone()),
+        }),
+        endpoint: direct::Endpoint { url: endpoint.base.clone(), model },
+        pool_root: pool.root(),
+        pool_size: pool.len(),
+        items: args.items.min(pool.len()),
+        p0,
+        p1,
+        odds: ODDS,
+        beacon: chain.hash,
+        // The clock is read in whole seconds, so one more makes up for the fraction.
+        round: chain.first_round_at_or_after(unix_time() + 1 + u64::from(args.delay)),
+    };
+    plan.bets()?;
+    let commitment = plan.commitment();
+    eprintln!("committed to {commitment}; waiting for the beacon's round {}", plan.round);
+    let pulse = pulse(&drand, plan.round).await.context("with no beacon there is no audit")?;
+
+    let mut run = Run::new(plan.clone(), &chain, &pulse)?;
+    let renamed = args.compare_model.as_deref();
+    let ask = |index| entry(&pool, index, &endpoint, reference.as_ref(), renamed);
+    let mut entries =
+        stream::iter(run.indexes()).map(ask).buffered(args.connection.parallel.into());
+    let mut transcript = Vec::new();
+    while !run.is_over()
+        && let Some(entry) = entries.next().await.transpose()?
+    {
+        run.record(&entry)?;
+        transcript.push(entry);
+        eprintln!("{}; {}", run.summary(), endpoint.cost());
+    }
+
+    let result = run.summary();
+    output.write(&Record { format: RecordFormat::V1, plan, pulse, transcript, result })?;
+    if args.json {
+        let mut printed = json!(result);
+        printed["commitment"] = json!(commitment);
+        println!("{printed}");
+    } else {
+        println!("{result}\nwrote {}, which `earnest verify` checks", args.out.display());
+    }
+    Ok(ExitCode::from(u8::from(result.verdict == Verdict::EffortDeficit)))
+}
+
+impl Args {
+    /// The profile, which must have measured these questions: its rates say nothing of others.
+    fn profile(&self, source: &Source) -> anyhow::Result<Option<Profile>> {
+        let Some(file) = &self.profile else { return Ok(None) };
+        let profile = Profile::from_json(files::text(file)?.as_bytes());
+        let profile = profile.with_context(|| file.display().to_string())?;
+        ensure!(
+            profile.difficulty.is_some() == source.own.is_empty(),
+            "a profile of your own questions goes with --pool, and one of generated questions without"
+        );
+        ensure!(
+            profile.effort == source.ask.effort,
+            "the profile was measured with other reasoning settings; give its request as --sample"
+        );
+        if profile.model != source.ask.model {
+            eprintln!("holding {} to the rates of {}", source.ask.model, profile.model);
+        }
+        Ok(Some(profile))
+    }
+
+    fn rates(&self, profile: Option<&Profile>) -> anyhow::Result<(u32, u32)> {
+        Ok(match (profile, self.p0) {
+            _ if self.compare_to.is_some() => direct::EVEN_RATES,
+            (Some(profile), _) => (profile.p0, profile.p1),
+            (None, Some(Ratio(p0))) => (p0, self.p1.map_or(p0 / 2, |Ratio(p1)| p1)),
+            (None, None) => bail!("say what to expect, with --profile, --p0 or --compare-to"),
+        })
+    }
+
+    fn pool(&self, source: Source, profile: Option<Profile>) -> anyhow::Result<Pool> {
+        if !source.own.is_empty() {
+            return Ok(Pool::new(source.own)?);
+        }
+        let (families, difficulty) = match profile {
+            Some(profile) => (profile.families, profile.difficulty),
+            None => (Family::ALL.into(), self.difficulty),
+        };
+        let difficulty = difficulty.unwrap_or(AuditConfig::default().difficulty);
+        let size = (POOL_FACTOR * self.items) as usize;
+        let items = generate::items(&source.sample, &families, difficulty, size, &mut rand::rng());
+        Ok(Pool::new(items?)?)
+    }
+}
+
+async fn pulse(drand: &Drand, round: u64) -> Result<Pulse, earnest_buyer::Error> {
+    let mut backoff = Backoff::default();
+    for _ in 0..BEACON_RETRIES {
+        match drand.pulse(round).await {
+            Ok(pulse) => return Ok(pulse),
+            Err(_) => backoff.wait().await,
+        }
+    }
+    drand.pulse(round).await
+}
+
+/// Asks one item of the endpoint and of its reference, at the same time.
+async fn entry(
+    pool: &Pool,
+    index: u32,
+    endpoint: &Endpoint,
+    reference: Option<&Endpoint>,
+    reference_model: Option<&str>,
+) -> anyhow::Result<Entry> {
+    let (item, proof) = pool.item(index).zip(pool.prove(index)).context("no such item")?;
+    let renamed = reference_model.map(|model| for_model(&item.call, model)).transpose()?;
+    let compared = reference.map(|it| it.ask(renamed.as_ref().unwrap_or(&item.call)));
+    let (answer, compared) = tokio::join!(endpoint.ask(&item.call), OptionFuture::from(compared));
+    let (reply, reference_reply) = (answer?.0, compared.transpose()?.map(|(reply, _)| reply));
+    Ok(Entry { item: item.clone(), proof, reply, reference_reply })
+}
+
+fn for_model(call: &Call, model: &str) -> serde_json::Result<Call> {
+    let mut body: Map<String, Value> = serde_json::from_slice(&call.body)?;
+    body.insert("model".into(), model.into());
+    Ok(Call { body: serde_json::to_vec(&body)?.into(), ..call.clone() })
+}
