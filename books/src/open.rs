@@ -31,7 +31,7 @@ impl Books {
             .test_before_acquire(false)
             .after_connect(|db, _| {
                 Box::pin(async {
-                    db.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+                    db.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
                         .await
                         .map(drop)
                 })

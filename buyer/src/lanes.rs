@@ -57,6 +57,10 @@ impl Lanes {
         self.deals.lock().values().cloned().collect()
     }
 
+    pub(crate) fn has_live_orders(&self) -> bool {
+        self.deals.lock().values().any(|deal| deal.ledger().has_live_orders())
+    }
+
     pub(crate) fn add(&self, deal: &Deal) {
         self.deals.lock().insert(deal.id, deal.clone());
     }

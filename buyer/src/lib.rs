@@ -53,6 +53,7 @@ pub struct Parts {
     books: Books,
     purse: Purse,
     lanes: Lanes,
+    unordered: request::Unordered,
     stop: Mutex<Option<Stop>>,
     /// Wakes whatever waits for room in a deal or in the budget.
     changed: Notify,
@@ -92,6 +93,7 @@ impl Buyer {
             purse: Purse::new(config.budget.0, books.totals().await?.spent),
             stop: Mutex::new(books.stop(config.seller).await?),
             lanes: Lanes::default(),
+            unordered: request::Unordered::default(),
             changed: Notify::new(),
             orders: TaskTracker::new(),
             shutdown: CancellationToken::new(),

@@ -1,10 +1,11 @@
 //! An agent's request, from its price to its order.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use earnest_escrow::method::Code;
 use earnest_evidence::audit::MILLION;
-use earnest_harness::{Call, Manifest, Quote, Unserved, Usd, api::with_stream_usage, verify};
+use earnest_harness::{B256, Call, Manifest, Quote, Unserved, Usd, api::with_stream_usage, verify};
+use parking_lot::Mutex;
 use rand::RngExt;
 
 use crate::{
@@ -22,7 +23,32 @@ const DEALS_PER_REQUEST: usize = 3;
 #[derive(Clone, Debug)]
 pub(crate) struct Priced {
     pub(crate) call: Call,
+    pub(crate) digest: B256,
     pub(crate) quote: Quote,
+}
+
+/// Tries that have placed no order, by request and retry number. The next try of one must not be
+/// given the answer of some earlier, identical call.
+#[derive(Default)]
+pub(crate) struct Unordered(Mutex<HashMap<(B256, u32), u32>>);
+
+impl Unordered {
+    const LIMIT: usize = 100_000;
+
+    fn add(&self, request: B256, retry: u32) {
+        let mut tries = self.0.lock();
+        if tries.len() >= Self::LIMIT {
+            tries.clear();
+        }
+        *tries.entry((request, retry)).or_default() += 1;
+    }
+
+    fn take(&self, request: B256, retry: u32) -> bool {
+        let mut tries = self.0.lock();
+        let Some(count) = tries.remove(&(request, retry)) else { return false };
+        tries.extend((count > 1).then_some(((request, retry), count - 1)));
+        true
+    }
 }
 
 impl Priced {
@@ -35,7 +61,7 @@ impl Priced {
             }
             quote => quote,
         };
-        Ok(Self { quote: quote?, call })
+        Ok(Self { quote: quote?, digest: call.digest(), call })
     }
 }
 
@@ -61,11 +87,15 @@ impl Buyer {
 
     async fn answer(&self, call: Call, retry: u32, outlet: &mut Outlet) -> Result<(), Error> {
         let mut request = self.price(call.clone()).await?;
-        outlet.hides_usage = request.call.body.len() != call.body.len();
-        if retry > 0 && self.rejoin(&request.call, retry, outlet).await? {
+        outlet.hides_usage = request.call.body != call.body;
+        if retry > 0
+            && !self.unordered.take(request.digest, retry - 1)
+            && self.rejoin(&request, retry, outlet).await?
+        {
             return Ok(());
         }
 
+        self.unordered.add(request.digest, retry);
         let wait = self.config.wait_seconds;
         for _ in 0..DEALS_PER_REQUEST {
             let deal =
@@ -119,16 +149,24 @@ impl Buyer {
             self.compare_shape(deal, request);
             self.challenge(deal, Wanted::Audit, max_price).await?;
         }
+        let ticket = self.reserve(deal, Wanted::Call(Purpose::Request), max_price).await?;
+        // Asked after the last wait: an SDK that gave up has tried again, and both would be bought.
         if outlet.is_abandoned() {
+            self.give_back(deal, ticket);
             return Ok(());
         }
-        let ticket = self.reserve(deal, Wanted::Call(Purpose::Request), max_price).await?;
+        self.unordered.take(request.digest, retry);
         self.place(deal, ticket, request.clone(), retry, outlet).await
     }
 
     /// Answers a retry from the order that an earlier try placed. False if there is none to use.
-    async fn rejoin(&self, call: &Call, retry: u32, outlet: &mut Outlet) -> Result<bool, Error> {
-        let Some(id) = self.books.claim_earlier(call.digest(), retry).await? else {
+    async fn rejoin(
+        &self,
+        Priced { call, digest, .. }: &Priced,
+        retry: u32,
+        outlet: &mut Outlet,
+    ) -> Result<bool, Error> {
+        let Some(id) = self.books.claim_earlier(*digest, retry).await? else {
             return Ok(false);
         };
         loop {

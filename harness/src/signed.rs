@@ -127,7 +127,7 @@ alloy_sol_types::sol! {
         bytes32 deal;
         /// 1 valid receipt, 2 bad receipt, 3 deficit, 4 owed.
         uint8 verdict;
-        /// The receipt's digest (1, 2), the pool's root (3), or zero (4).
+        /// The receipt's digest (1, 2), the pool's root (3), or the orders covered (4).
         bytes32 subject;
         /// The receipt's price (1, 2), zero (3), or the deal's running total (4).
         uint64 amount;

@@ -23,13 +23,19 @@ use earnest_harness::{
 use earnest_service::unix_time;
 use parking_lot::Mutex;
 
-use crate::{Proxy, books::unavailable};
+use crate::{
+    Proxy,
+    books::{check_number, unavailable},
+};
 
 /// The longest that signed terms may wait to be opened.
 const MAX_OPENING_SECONDS: u64 = 15 * 60;
 
 /// How far a buyer's clock may run ahead of ours.
 const CLOCK_SKEW_SECONDS: u64 = 60;
+
+/// How old the latest block can be on a node that is keeping up.
+const BLOCK_SECONDS: u64 = 2;
 
 /// The deals in use. Their terms never change, so each is read from the books once.
 #[derive(Default)]
@@ -125,8 +131,8 @@ impl Proxy {
             return Err(Code::VerificationFailed.because("the terms are not signed by both sides"));
         }
         let id = domain.digest(terms);
+        let state = self.escrow.deal(id).await.map_err(unavailable)?;
         if self.find_deal(id).await?.is_none() {
-            let state = self.escrow.deal(id).await.map_err(unavailable)?;
             if state.phase == Phase::Unopened {
                 return Err(
                     Code::Unavailable.because("the seller does not see the deal on chain yet")
@@ -138,7 +144,7 @@ impl Proxy {
             }
             self.books.add_deal(id, &agreement, state.deposit).await.map_err(unavailable)?;
         }
-        self.read_chain(&self.deal(id).await?).await.map(drop)
+        self.books.follow_chain(id, &state).await.map_err(unavailable)
     }
 
     pub(crate) async fn take_release(&self, release: Signed<Release>) -> Result<(), Refusal> {
@@ -150,6 +156,7 @@ impl Proxy {
     pub(crate) async fn inquire(&self, inquiry: Signed<Inquiry>) -> Result<Option<Bytes>, Refusal> {
         let Inquiry { deal, number } = inquiry.message;
         self.deal_of(deal, &inquiry).await?;
+        check_number(number)?;
         match self.books.sold_or_void(deal, number).await? {
             true => self.books.delivery(deal, number).await.map(Some),
             false => Ok(None),
@@ -179,18 +186,24 @@ impl Proxy {
     /// Serves only on a view of the chain that leaves half a window to answer a close.
     pub(crate) async fn ensure_fresh(&self, deal: &Deal) -> Result<(), Refusal> {
         let limit = Duration::from_secs(self.escrow.params().dispute_window.into()) / 2;
-        if deal.0.read_from_chain.lock().is_none_or(|at| at.elapsed() > limit) {
+        let is_fresh = || deal.0.read_from_chain.lock().is_some_and(|at| at.elapsed() <= limit);
+        if !is_fresh() {
             self.read_chain(deal).await?;
         }
-        Ok(())
+        if is_fresh() { Ok(()) } else { Err(unavailable("the RPC node is behind the chain")) }
     }
 
-    /// Reads the deal from the chain, and brings the books into line.
+    /// Reads the deal from the chain, and brings the books into line. The view counts as fresh only
+    /// if they are, and is as old as the node's latest block.
     pub(crate) async fn read_chain(&self, deal: &Deal) -> Result<DealState, Refusal> {
-        let asked = Instant::now();
-        let state = self.escrow.deal(deal.id()).await.map_err(unavailable)?;
-        self.books.follow_chain(deal.id(), &state).await.map_err(unavailable)?;
-        *deal.0.read_from_chain.lock() = Some(asked);
+        let (asked, now) = (Instant::now(), unix_time());
+        let (head, state) = tokio::try_join!(self.escrow.now(), self.escrow.deal(deal.id()))
+            .map_err(unavailable)?;
+        let lag = Duration::from_secs(now.saturating_sub(head).saturating_sub(BLOCK_SECONDS));
+        match self.books.follow_chain(deal.id(), &state).await {
+            Ok(()) => *deal.0.read_from_chain.lock() = asked.checked_sub(lag),
+            Err(cause) => tracing::error!(%cause),
+        }
         Ok(state)
     }
 

@@ -3,9 +3,9 @@
 use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
 use earnest_escrow::{DealState, Phase, Revert};
-use earnest_evidence::dispute::{Bundle, Claim, MAX_BUNDLE_BYTES, MAX_PURCHASES};
-use earnest_harness::{B256, Manifest};
-use earnest_notary::client::request_ruling_of_any;
+use earnest_evidence::dispute::{Bundle, Claim};
+use earnest_harness::{B256, Manifest, Purchase, Signed, signed::Ruling};
+use earnest_notary::client::{RulingError, request_ruling_of_any};
 use earnest_service::unix_time;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -13,6 +13,9 @@ use tokio::task::JoinSet;
 use crate::{Proxy, books::Account, deals::Deal};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Where a claim goes on in another bundle. Even the smallest sales reach this long before a bundle's limit on their count.
+const BUNDLE_BYTES: usize = 4 << 20;
 
 impl Proxy {
     /// Tends every deal once a tick. A deal that is slow to tend holds up no other.
@@ -22,7 +25,11 @@ impl Proxy {
         let (busy, mut tasks) = (Arc::new(Mutex::new(HashSet::new())), JoinSet::new());
         loop {
             while tasks.try_join_next().is_some() {}
-            let unsettled = self.books.heartbeat().await.and(self.books.unsettled().await);
+            // Books that cannot be written can still be read, and what they hold still be collected.
+            if let Err(cause) = self.books.heartbeat().await {
+                tracing::error!(%cause);
+            }
+            let unsettled = self.books.unsettled().await;
             for id in unsettled.inspect_err(|cause| tracing::error!(%cause)).unwrap_or_default() {
                 let (proxy, busy) = (self.clone(), busy.clone());
                 if busy.lock().insert(id) {
@@ -57,12 +64,14 @@ impl Proxy {
             }
             Phase::Closing => {
                 self.redeem(&deal, &account, &chain, 0).await?;
-                let claimed = self.claim(&deal, &account, &chain).await;
+                // The contract takes a claim until it settles, so the seller never settles ahead of its own.
+                self.claim(&deal, &account, &chain).await?;
                 if self.escrow.now().await? >= chain.window_ends && account.reserved == 0 {
                     self.escrow.settle(terms).await?;
                 }
-                claimed?;
             }
+            // An order that is still running would leave its prompt behind.
+            Phase::Settled if account.reserved > 0 => {}
             Phase::Settled => {
                 self.withdraw().await?;
                 self.books.settled(deal.id(), self.keep_prompts).await?;
@@ -112,40 +121,58 @@ impl Proxy {
             return Ok(());
         }
 
+        match self.ruling_on_owed(deal, account).await {
+            Ok(Some(ruling)) if ruling.message.amount > proved => {
+                Ok(self.escrow.submit_ruling(deal.terms(), &ruling).await?)
+            }
+            Err(cause) if matches!(cause.downcast_ref(), Some(RulingError::Refused { .. })) => {
+                tracing::error!(deal = %deal.id(), %cause, "the notary refused the claim");
+                Ok(())
+            }
+            other => other.map(drop),
+        }
+    }
+
+    /// A ruling on the acknowledgement and every later sale, in as many bundles as those take.
+    async fn ruling_on_owed(
+        &self,
+        deal: &Deal,
+        account: &Account,
+    ) -> Result<Option<Signed<Ruling>>, Failure> {
         let manifest = Manifest::open(
             self.books.manifest(deal.terms().manifest).await?,
             self.manifest.domain(),
         )?;
-        let bundle =
-            Bundle::new(&manifest, Some(deal.agreement().clone()), self.owed(account).await?);
-        let ruling = request_ruling_of_any(&manifest, &bundle).await?;
-        if ruling.message.amount > proved {
-            self.escrow.submit_ruling(deal.terms(), &ruling).await?;
-        }
-        Ok(())
-    }
-
-    /// The acknowledgement, and as many later sales as a bundle holds.
-    async fn owed(&self, account: &Account) -> Result<Claim, Failure> {
         let mut after =
             account.acknowledgement.as_ref().map_or(0, |order| order.message.settledThrough);
-        // Half, since a bundle holds its bytes in base64.
-        let (mut purchases, mut room) = (Vec::new(), MAX_BUNDLE_BYTES / 2);
-        while purchases.len() < MAX_PURCHASES
-            && let Some(purchase) = self.books.next_sale(account.id, after).await?
+        let mut ruling = None;
+        loop {
+            let purchases = self.bundle_of_sales(account.id, after).await?;
+            let Some(last) = purchases.last() else { return Ok(ruling) };
+            after = last.order.message.number;
+            let claim = match ruling {
+                Some(earlier) => Claim::MoreOwed { earlier, purchases },
+                None => Claim::Owed {
+                    acknowledgement: account.acknowledgement.clone().map(Box::new),
+                    purchases,
+                },
+            };
+            let bundle = Bundle::new(&manifest, Some(deal.agreement().clone()), claim);
+            ruling = Some(request_ruling_of_any(&manifest, &bundle).await?);
+        }
+    }
+
+    /// The sales above a number, until they fill a bundle.
+    async fn bundle_of_sales(&self, deal: B256, mut after: u64) -> Result<Vec<Purchase>, Failure> {
+        let (mut purchases, mut bytes) = (Vec::new(), 0);
+        while bytes < BUNDLE_BYTES
+            && let Some(purchase) = self.books.next_sale(deal, after).await?
         {
             after = purchase.order.message.number;
-            if let Some(left) =
-                room.checked_sub(purchase.call.body.len() + purchase.delivery().len())
-            {
-                room = left;
-                purchases.push(purchase);
-            }
+            bytes += purchase.call.body.len() + purchase.delivery().len();
+            purchases.push(purchase);
         }
-        Ok(Claim::Owed {
-            acknowledgement: account.acknowledgement.clone().map(Box::new),
-            purchases,
-        })
+        Ok(purchases)
     }
 
     async fn withdraw(&self) -> Result<(), earnest_escrow::Error> {

@@ -5,19 +5,21 @@ use std::time::Duration;
 use bytes::Bytes;
 use earnest_escrow::method::{Code, Payment, Refusal};
 use earnest_harness::{
-    Call, Purchase, Quote, Signed, Unserved, Usd, delivery::Frame, signed::Order,
+    Address, Call, Purchase, Quote, Signed, Unserved, Usd,
+    delivery::{Frame, Unpriced},
+    signed::Order,
 };
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    Job, Proxy, Sink,
-    books::{Admission, unavailable},
+    Job, Proxy, Sale, Sink,
+    books::{Admission, check_number, unavailable},
     deals::Deal,
     fulfil::unpriced,
 };
 
 /// The longest that one order may run.
-const MAX_CALL: Duration = Duration::from_secs(60 * 60);
+pub(crate) const MAX_CALL: Duration = Duration::from_secs(60 * 60);
 
 /// How often a repeated order looks for the result of its first copy, which another replica may have.
 const REPEAT_POLL: Duration = Duration::from_millis(20);
@@ -134,21 +136,34 @@ impl Proxy {
                 Code::BadRequest.because("the order outlasts its deal, or acknowledges itself")
             );
         }
+        check_number(order.number)?;
+        self.check_stored(order.buyer, &quote).await?;
+        Ok(quote)
+    }
+
+    /// Calls run in the seller's account, so each buyer may name only what its own calls stored there.
+    pub(crate) async fn check_stored(&self, buyer: Address, quote: &Quote) -> Result<(), Refusal> {
         for id in quote.ask.iter().flat_map(|ask| &ask.stored) {
-            if !self.books.created(order.buyer, id).await.map_err(unavailable)? {
+            if !self.books.created(buyer, id).await.map_err(unavailable)? {
                 let detail =
                     format!("{id:?} names something stored that this buyer did not create");
                 return Err(Code::BadRequest.because(detail));
             }
         }
-        Ok(quote)
+        Ok(())
+    }
+
+    /// Has the service run a job, within the time limit.
+    pub(crate) async fn fulfil(&self, job: Job, sink: &Sink) -> Result<Sale, Unpriced> {
+        let call = job.call.clone();
+        let sale = tokio::time::timeout(MAX_CALL, self.service.fulfil(job, sink)).await;
+        sale.unwrap_or_else(|_| Err(unpriced(&call, &"it ran for over an hour")))
     }
 
     /// Runs an admitted order, books its result, and only then sends the last frame.
     async fn run(&self, job: Job, order: Signed<Order>, sink: &Sink) {
         let (call, Order { deal, number, .. }) = (job.call.clone(), order.message.clone());
-        let sale = tokio::time::timeout(MAX_CALL, self.service.fulfil(job, sink)).await;
-        match sale.unwrap_or_else(|_| Err(unpriced(&call, &"it ran for over an hour"))) {
+        match self.fulfil(job, sink).await {
             Ok(sale) => {
                 let receipt = self.signer.sign(self.manifest.domain(), sale.receipt);
                 let purchase = Purchase { call, order, legs: sale.legs, receipt };

@@ -38,7 +38,8 @@ pub(crate) struct Record {
 }
 
 impl Books {
-    pub(crate) async fn add_deal(&self, deal: &Deal) -> Result<(), Error> {
+    /// `items` is the JSON of the pool's items, or empty.
+    pub(crate) async fn add_deal(&self, deal: &Deal, items: Vec<u8>) -> Result<(), Error> {
         let insert = query(
             "INSERT INTO deals (id, lane, signed, manifest, shape, deposit, premium, max_price)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
@@ -51,13 +52,12 @@ impl Books {
         .bind(int(deal.terms().deposit))
         .bind(int(deal.terms().premium))
         .bind(int(deal.ledger().max_price));
-        let items = deal.pool.as_ref().map(|pool| serde_json::to_vec(pool.items())).transpose()?;
         let key = key(deal.id, Kind::Pool);
         self.db
             .write(move |db| {
                 Box::pin(async move {
                     insert.execute(&mut *db).await?;
-                    key.put(db, &items.unwrap_or_default()).await
+                    key.put(db, &items).await
                 })
             })
             .await

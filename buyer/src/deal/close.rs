@@ -20,6 +20,15 @@ const RELEASE_DELAY: Duration = Duration::from_millis(250);
 /// How far one RPC node may lag behind another before a deal that it shows as unopened is given up.
 const OPENING_GRACE_SECONDS: u64 = 30;
 
+/// What a closing deal calls for next.
+enum Next {
+    /// Another look at once, since the chain has just changed.
+    Look,
+    Wait,
+    /// Nothing: this state is final.
+    End(DealState),
+}
+
 /// How a dispute stands.
 enum Dispute {
     Ruled(Signed<Ruling>),
@@ -40,17 +49,21 @@ impl Buyer {
         self.background(async move {
             deal.retired.run_until_cancelled(buyer.watch(&deal)).await;
             buyer.retire(&deal);
-            buyer.set_stage(&deal, Stage::Closing).await;
-            let chain = loop {
-                match buyer.wind_up(&deal).await {
-                    Ok(Some(chain)) => break chain,
-                    Ok(None) => {}
-                    Err(cause) => {
-                        tracing::warn!(%cause, "closing a deal failed, and will be tried again")
+            let winding_up = async {
+                loop {
+                    match buyer.wind_up(&deal).await {
+                        Ok(Next::End(chain)) => return chain,
+                        Ok(Next::Look) => continue,
+                        Ok(Next::Wait) => {}
+                        Err(cause) => {
+                            tracing::warn!(%cause, "closing a deal failed, and will be tried again")
+                        }
                     }
+                    tokio::time::sleep(buyer.tick()).await;
                 }
-                tokio::time::sleep(buyer.tick()).await;
             };
+            // Side by side, so that books that cannot be written hold up no dispute.
+            let (chain, ()) = tokio::join!(winding_up, buyer.set_stage(&deal, Stage::Closing));
             buyer.end(&deal, chain).await;
         });
     }
@@ -108,8 +121,8 @@ impl Buyer {
         Ok(())
     }
 
-    /// Does whatever the deal's state on chain calls for, and returns that state once it is final.
-    async fn wind_up(&self, deal: &Deal) -> Result<Option<DealState>, Error> {
+    /// Does whatever the deal's state on chain calls for.
+    async fn wind_up(&self, deal: &Deal) -> Result<Next, Error> {
         // The time comes first, so that a deal seen unopened after `openBy` can never open.
         let (terms, now) = (deal.terms(), self.escrow.now().await?);
         let chain = self.escrow.deal(deal.id).await?;
@@ -127,10 +140,11 @@ impl Buyer {
                     tracing::info!(
                         "the notary ruled against the seller, and the contract has the ruling"
                     );
-                    return Ok(None);
+                    return Ok(Next::Look);
                 }
                 // Starting the window now would only leave less time to find a notary.
-                Dispute::Unheard => return Ok(None),
+                Dispute::Unheard if now <= terms.expiry => return Ok(Next::Wait),
+                Dispute::Unheard => {}
                 Dispute::Lost => deal.ledger().faulted = false,
             }
         }
@@ -140,29 +154,32 @@ impl Buyer {
         }
 
         match chain.phase {
-            Phase::Unopened => {
-                return Ok((now > terms.openBy + OPENING_GRACE_SECONDS).then_some(chain));
+            // A deal that has had an order was open, whatever this node says.
+            Phase::Unopened
+                if now > terms.openBy + OPENING_GRACE_SECONDS
+                    && !deal.ledger().has_had_orders() =>
+            {
+                Ok(Next::End(chain))
             }
-            Phase::Open if idle => self.close(deal).await?,
-            Phase::Closing if now >= chain.window_ends => self.escrow.settle(terms).await?,
-            Phase::Open | Phase::Closing => {}
-            Phase::Settled => {
-                return match self.escrow.withdraw().await {
-                    Ok(()) | Err(earnest_escrow::Error::Reverted(Revert::NothingToPay)) => {
-                        Ok(Some(chain))
-                    }
-                    Err(error) => Err(error.into()),
-                };
+            Phase::Open if idle => self.close(deal).await.map(|()| Next::Look),
+            Phase::Closing if now >= chain.window_ends => {
+                Ok(self.escrow.settle(terms).await.map(|()| Next::Look)?)
             }
+            Phase::Unopened | Phase::Open | Phase::Closing => Ok(Next::Wait),
+            Phase::Settled => match self.escrow.withdraw().await {
+                Ok(()) | Err(earnest_escrow::Error::Reverted(Revert::NothingToPay)) => {
+                    Ok(Next::End(chain))
+                }
+                Err(error) => Err(error.into()),
+            },
         }
-        Ok(None)
     }
 
     /// At once if the seller agrees on the total, and otherwise through the window.
     async fn close(&self, deal: &Deal) -> Result<(), Error> {
         let total = {
             let ledger = deal.ledger();
-            ledger.is_all_settled().then_some(ledger.billed)
+            (ledger.is_all_settled() && !ledger.faulted).then_some(ledger.billed)
         };
         if let Some(total) = total {
             let (domain, terms) = (deal.manifest.domain(), deal.terms());
@@ -181,7 +198,7 @@ impl Buyer {
         let Some(bundle) = self.dispute_bundle(deal).await? else { return Ok(Dispute::Lost) };
         let mut dispute = Dispute::Lost;
         for notary in self.inputs.trust.notaries_of(&deal.manifest)? {
-            match request_ruling(&notary.address, notary.seal_key, &bundle).await {
+            match request_ruling(&notary.address, notary.seal_key, bundle).await {
                 Ok(ruling) => return Ok(Dispute::Ruled(ruling)),
                 Err(cause) => {
                     tracing::error!(%cause, notary.address, "a notary gave no ruling");
@@ -194,19 +211,25 @@ impl Buyer {
         Ok(dispute)
     }
 
-    /// The stored bundle for a bad receipt, or else one for the deficit, which is stored too.
-    pub(crate) async fn dispute_bundle(&self, deal: &Deal) -> Result<Option<Bundle>, Error> {
-        if let Some(bundle) = self.books.dispute(deal.id).await? {
+    /// The bundle for a bad receipt, or else one for the deficit, which is stored too.
+    pub(crate) async fn dispute_bundle<'a>(
+        &self,
+        deal: &'a Deal,
+    ) -> Result<Option<&'a Bundle>, Error> {
+        if let Some(bundle) = deal.dispute.get() {
             return Ok(Some(bundle));
+        }
+        if let Some(bundle) = self.books.dispute(deal.id).await? {
+            return Ok(Some(deal.dispute.get_or_init(|| bundle)));
         }
         let Some(dossier) = self.dossier(deal) else { return Ok(None) };
         match dossier.deficit(self.books.challenges(deal.id, false).await?) {
-            Ok(bundle) => self
-                .books
-                .fault(deal.id, Some(&bundle))
-                .await
-                .map(|()| Some(bundle))
-                .map_err(Error::from),
+            Ok(bundle) => {
+                if let Err(cause) = self.books.fault(deal.id, Some(&bundle)).await {
+                    tracing::error!(%cause, "the deficit's bundle is not stored");
+                }
+                Ok(Some(deal.dispute.get_or_init(|| bundle)))
+            }
             Err(cause) => {
                 tracing::error!(%cause, "no bundle can be made for the deficit");
                 Ok(None)

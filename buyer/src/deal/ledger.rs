@@ -152,6 +152,10 @@ impl Ledger {
         self.live > 0
     }
 
+    pub(crate) fn has_had_orders(&self) -> bool {
+        self.last_number > 0
+    }
+
     pub(crate) fn is_all_settled(&self) -> bool {
         self.window.is_empty()
     }

@@ -13,7 +13,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use earnest_evidence::{dispute::SignedTerms, pool::Pool};
+use earnest_evidence::{
+    dispute::{Bundle, SignedTerms},
+    pool::Pool,
+};
 use earnest_harness::{B256, Manifest, Quote, signed::Terms};
 use earnest_service::unix_time;
 use parking_lot::{Mutex, MutexGuard};
@@ -41,6 +44,8 @@ pub(crate) struct Parts {
     pub(crate) pool: Option<Pool>,
     /// The shape of the request that a generated pool imitates.
     pub(crate) shape: Option<[u8; 32]>,
+    /// The proof of a fault, once it has been made.
+    pub(crate) dispute: OnceLock<Bundle>,
     trial: OnceLock<Trial>,
     ledger: Mutex<Ledger>,
     /// Cancelled when the deal is to take no more orders.
@@ -66,6 +71,7 @@ impl Deal {
             manifest,
             pool,
             shape,
+            dispute: OnceLock::new(),
             trial: OnceLock::new(),
             ledger: Mutex::new(ledger),
             retired: CancellationToken::new(),

@@ -26,7 +26,8 @@ const ODDS: u32 = 100;
 /// The longest deal that is asked for.
 const DEAL_SECONDS: u64 = 24 * 60 * 60;
 
-const OPENING_TRIES: usize = 4;
+/// The most that the time to open a deal is stretched by, on a slow chain or a busy machine.
+const MAX_SLOWNESS: u64 = 9;
 
 /// What an audited deal will ask, and the rates that it bets on.
 #[derive(Clone)]
@@ -47,6 +48,8 @@ pub(crate) enum Questions {
 /// A pool that is ready to be committed to.
 struct Committed {
     pool: Pool,
+    /// The items as the books hold them, made before the time to open starts to run.
+    stored: Vec<u8>,
     shape: Option<[u8; 32]>,
     audit: Audit,
     max_price: u64,
@@ -57,19 +60,35 @@ impl Buyer {
     pub(crate) async fn new_deal(self, lane: LaneKey, sample: Priced) -> Result<Deal, Error> {
         let audited = self.config.audit.enabled && sample.quote.ask.is_some();
         let plan = if audited { Some(self.plan(&lane, &sample).await?) } else { None };
-        // Terms that were too slow to reach the chain cost nothing.
-        for _ in 1..OPENING_TRIES {
-            match self.activate(self.agree(lane.clone(), &sample, plan.clone()).await?).await {
-                Err(Error::Chain(Reverted(Revert::TooLateToOpen | Revert::RoundTooSoon))) => {}
+        let mut slowness = 1;
+        loop {
+            let deal = self.agree_within(slowness, lane.clone(), &sample, plan.clone()).await?;
+            match self.activate(deal).await {
+                // Terms that were too slow to reach the chain cost nothing. The next ones allow longer.
+                Err(Error::Chain(Reverted(Revert::TooLateToOpen | Revert::RoundTooSoon)))
+                    if slowness < MAX_SLOWNESS =>
+                {
+                    slowness *= 3;
+                }
                 activated => return activated,
             }
         }
-        self.activate(self.agree(lane, &sample, plan).await?).await
     }
 
     /// Gets the seller's signature on terms, and books them. Nothing is on chain yet.
     pub(crate) async fn agree(
         &self,
+        lane: LaneKey,
+        sample: &Priced,
+        plan: Option<Plan>,
+    ) -> Result<Deal, Error> {
+        self.agree_within(1, lane, sample, plan).await
+    }
+
+    /// `slowness` multiplies the time that the terms allow for opening.
+    async fn agree_within(
+        &self,
+        slowness: u64,
         lane: LaneKey,
         sample: &Priced,
         plan: Option<Plan>,
@@ -94,7 +113,7 @@ impl Buyer {
         };
 
         let sums = self.size(&manifest, &sample, committed.as_ref()).await?;
-        let terms = self.terms(&manifest, &sample, sums, committed.as_ref()).await?;
+        let terms = self.terms(slowness, &manifest, &sample, sums, committed.as_ref()).await?;
         let seller_signature: Signature = self.seller.tell(paths::TERMS, &terms).await?;
         if !manifest.domain().verifies(&terms, &seller_signature, manifest.seller()) {
             return Err(
@@ -110,11 +129,12 @@ impl Buyer {
 
         let max_price = committed.as_ref().map_or(0, |committed| committed.max_price);
         let ledger = Ledger::new(sums.deposit, max_price);
-        let (pool, shape) = committed.map(|committed| (committed.pool, committed.shape)).unzip();
-        let deal = Deal::new(lane, signed, manifest, pool, shape.flatten(), ledger);
+        let (pool, shape, stored) = committed
+            .map_or_else(Default::default, |made| (Some(made.pool), made.shape, made.stored));
+        let deal = Deal::new(lane, signed, manifest, pool, shape, ledger);
         self.check_not_stopped()?;
         self.purse.reserve(sums.premium)?;
-        let booked = self.books.add_deal(&deal).await;
+        let booked = self.books.add_deal(&deal, stored).await;
         self.purse.settle(sums.premium, if booked.is_ok() { sums.premium } else { 0 });
         booked?;
         self.tend(deal.clone());
@@ -148,7 +168,7 @@ impl Buyer {
 
         let mut dearest = sample.quote.clone();
         for item in &mut items {
-            let Priced { call, quote } =
+            let Priced { call, quote, .. } =
                 Priced::new(manifest, item.call.clone()).map_err(|error| unauditable(&error))?;
             // A salt is used for one deal only, so that no nonce can be recognised from an earlier one.
             (item.call, item.salt) = (call, B256::new(rand::random()));
@@ -174,7 +194,8 @@ impl Buyer {
             beacon,
             round: 1,
         };
-        Ok(Committed { pool, shape, audit, max_price })
+        let stored = serde_json::to_vec(pool.items()).map_err(|error| unauditable(&error))?;
+        Ok(Committed { pool, stored, shape, audit, max_price })
     }
 
     async fn size(
@@ -211,6 +232,7 @@ impl Buyer {
 
     async fn terms(
         &self,
+        slowness: u64,
         manifest: &Manifest,
         sample: &Priced,
         sums: Sums,
@@ -219,7 +241,7 @@ impl Buyer {
         let (trust, document, now) = (&self.inputs.trust, manifest.document(), unix_time());
         let margin = u64::from(self.escrow.params().beacon_margin);
         // The deal has as long to open as the beacon then takes to come.
-        let open_by = self.escrow.now().await?.max(now) + margin.clamp(2, 60);
+        let open_by = self.escrow.now().await?.max(now) + slowness * margin.clamp(2, 60);
 
         let mut expiry = now + document.limits.deal_seconds.min(DEAL_SECONDS);
         for notary in trust.notaries_of(manifest)? {

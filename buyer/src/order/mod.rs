@@ -112,9 +112,7 @@ impl Buyer {
     ) -> Result<Option<Ticket>, Obstacle> {
         self.check_not_stopped().map_err(Obstacle::Failed)?;
         // Asked first, since a ledger is never locked while another is.
-        let others_may_end =
-            || self.lanes.deals().iter().any(|deal| deal.ledger().has_live_orders());
-        let others_may_end = self.purse.is_short_of(max_price) && others_may_end();
+        let others_may_end = self.lanes.has_live_orders();
         self.purse.afford(max_price).map_err(Obstacle::Failed)?;
 
         let mut ledger = deal.ledger();
@@ -125,7 +123,9 @@ impl Buyer {
         match ledger.room(max_price, deal.terms().trancheCap) {
             Room::Busy => return Ok(None),
             Room::Full => return Err(Obstacle::Cap),
-            Room::NoDeposit if others_may_end => return Ok(None),
+            Room::NoDeposit if others_may_end && self.purse.is_short_of(max_price) => {
+                return Ok(None);
+            }
             Room::NoDeposit => return Err(Obstacle::Deposit),
             Room::Free => {}
         }
@@ -134,6 +134,13 @@ impl Buyer {
             Err(_) if others_may_end || ledger.has_live_orders() => Ok(None),
             Err(error) => Err(Obstacle::Failed(error)),
         }
+    }
+
+    /// Frees room that will not be used. Its number is acknowledged with no price, like any void one.
+    pub(crate) fn give_back(&self, deal: &Deal, ticket: Ticket) {
+        let reserved = deal.ledger().settle(ticket.number, 0);
+        self.purse.settle(reserved.unwrap_or(0), 0);
+        self.changed.notify_waiters();
     }
 
     /// Draws an item, orders it and grades it. An item that gets no answer is no error.
@@ -172,7 +179,7 @@ impl Buyer {
                 |(item, index)| pool::nonce(item, index),
             ),
             manifest: deal.manifest.digest(),
-            request: request.call.digest(),
+            request: request.digest,
             maxPrice: max_price,
             deadline: (unix_time() + ORDER_SECONDS).min(deal.terms().expiry),
             settledThrough: acknowledgement.0,

@@ -101,5 +101,7 @@ async fn next_frame(response: &mut Response, decoder: &mut Decoder) -> Result<Fr
 
 /// What we saw fail says more than what the seller says did.
 fn cause(seen: Option<Failure>, claimed: Unpriced) -> Error {
-    seen.map_or(Error::Upstream(claimed), Error::Unverified)
+    // An upstream can break off a stream by itself, which is an outage and no fraud.
+    seen.filter(|failure| failure.check != "complete")
+        .map_or(Error::Upstream(claimed), Error::Unverified)
 }

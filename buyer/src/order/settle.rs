@@ -10,7 +10,7 @@ use earnest_service::persist;
 use super::{Placed, Purpose, receive::Received};
 use crate::{
     Buyer, Error, Stop,
-    deal::{Deal, Verdict},
+    deal::{Deal, Ledger, Verdict},
     reply::Outlet,
 };
 
@@ -52,11 +52,13 @@ impl Buyer {
                     Some(deal.signed.clone()),
                     Claim::Receipt(purchase),
                 );
-                persist("booking a bad receipt", || self.books.fault(deal.id, Some(&bundle))).await;
+                let bundle = deal.dispute.get_or_init(|| bundle);
                 deal.ledger().faulted = true;
-                // It is never acknowledged, since the seller's books have it as sold.
-                self.stall(placed).await;
-                self.stop(Stop::from(&failure)).await;
+                // Side by side and in memory first, so that books that cannot be written hold up no dispute.
+                // The order is never acknowledged, since the seller's books have it as sold.
+                let booked =
+                    persist("booking a bad receipt", || self.books.fault(deal.id, Some(bundle)));
+                tokio::join!(booked, self.stop(Stop::from(&failure)), self.stall(placed));
                 Err(failure.into())
             }
             Received::Unbound(failure) => Err(failure.into()),
@@ -70,26 +72,32 @@ impl Buyer {
 
     /// Enters an ended order in the ledger and the budget.
     pub(super) async fn enter(&self, placed: &Placed, price: u64, outcome: Outcome) {
-        {
-            let mut ledger = placed.deal.ledger();
+        self.grade(placed, outcome, |ledger| {
             let Some(reserved) = ledger.settle(placed.order.message.number, price) else { return };
             ledger.released += if placed.is_paid_at_once() { price } else { 0 };
             ledger.requests += u64::from(placed.purpose == Purpose::Request);
             self.purse.settle(reserved, price);
-        }
-        self.grade(placed, outcome).await;
+        })
+        .await;
     }
 
     /// Stops waiting for an order. A challenge counts as missing, or a seller could hold up the audit.
     pub(super) async fn stall(&self, placed: &Placed) {
         persist("booking a stalled order", || self.books.missing(placed.id())).await;
-        placed.deal.ledger().stall(placed.order.message.number);
-        self.grade(placed, Outcome::Missing).await;
+        self.grade(placed, Outcome::Missing, |ledger| ledger.stall(placed.order.message.number))
+            .await;
     }
 
-    async fn grade(&self, Placed { deal, purpose, .. }: &Placed, outcome: Outcome) {
+    /// Ends an order and scores it in one step, so that no deal is closed between the two.
+    async fn grade(
+        &self,
+        Placed { deal, purpose, .. }: &Placed,
+        outcome: Outcome,
+        end: impl FnOnce(&mut Ledger),
+    ) {
         let (verdict, billed) = {
             let mut ledger = deal.ledger();
+            end(&mut ledger);
             let verdict = ledger
                 .scores
                 .as_mut()

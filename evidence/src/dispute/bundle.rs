@@ -2,7 +2,7 @@
 
 use earnest_harness::{
     Domain, Manifest, Purchase, Signature, Signed, SignedManifest,
-    signed::{Order, Terms},
+    signed::{Order, Ruling, Terms},
 };
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +84,13 @@ pub enum Claim {
         /// Purchases that it does not cover.
         purchases: Vec<Purchase>,
     },
+    /// The same, carried on from an earlier ruling, for more purchases than one bundle holds.
+    MoreOwed {
+        /// A ruling on what is owed, by one of the deal's notaries.
+        earlier: Signed<Ruling>,
+        /// Purchases with higher numbers than any that it counted.
+        purchases: Vec<Purchase>,
+    },
 }
 
 /// An item of the pool, and the seller's answer to it.
@@ -124,7 +131,9 @@ impl Claim {
             Self::Deficit { screen, failures: audit, .. } | Self::Effort { screen, audit, .. } => {
                 screen.iter().chain(audit).map(|entry| &entry.purchase).collect()
             }
-            Self::Owed { purchases, .. } => purchases.iter().collect(),
+            Self::Owed { purchases, .. } | Self::MoreOwed { purchases, .. } => {
+                purchases.iter().collect()
+            }
         }
     }
 }

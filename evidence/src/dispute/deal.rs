@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use alloy_primitives::B256;
 use earnest_harness::{
     Manifest, Purchase, Signed, Verified,
-    signed::{Order, Terms},
+    signed::{Order, Ruling, Terms},
     verify,
 };
 
-use super::{Finding, Flaw, Refusal, SignedTerms};
+use super::{Finding, Flaw, Reach, Refusal, SignedTerms, Verdict};
 
 /// Terms that both sides signed, with the manifest that they name.
 pub(super) struct Deal<'a> {
@@ -63,16 +63,41 @@ impl<'a> Deal<'a> {
             Some(order) => self.acknowledged(order).map_err(Refusal::Acknowledgement)?,
             None => (0, 0),
         };
+        self.add_up(Reach { acknowledged: through, counted: through }, acknowledged, purchases)
+    }
+
+    /// An earlier ruling's total, and each purchase past its reach once.
+    pub(super) fn more_owed(
+        &self,
+        earlier: &Signed<Ruling>,
+        purchases: &[Purchase],
+    ) -> Result<Finding, Refusal> {
+        let Ruling { deal, verdict, subject, amount } = earlier.message;
+        let by_notary = earlier
+            .signer(self.manifest.domain())
+            .is_some_and(|notary| self.terms.notaries.contains(&notary));
+        if !by_notary || deal != self.id || verdict != Verdict::Owed as u8 {
+            return Err(Refusal::EarlierRuling);
+        }
+        self.add_up(Reach::from_subject(subject), amount, purchases)
+    }
+
+    fn add_up(
+        &self,
+        start: Reach,
+        earlier: u64,
+        purchases: &[Purchase],
+    ) -> Result<Finding, Refusal> {
         let mut counted = HashSet::new();
-        let mut total = acknowledged;
+        let mut total = earlier;
         for purchase in purchases {
             let Order { number, settledThrough: claimed_through, .. } = purchase.order.message;
             let refuse = |flaw| Refusal::Order { number, flaw };
-            if number <= through {
+            if number <= start.counted {
                 return Err(refuse(Flaw::Acknowledged));
             }
             // Or a seller could reach behind a later acknowledgement for orders that it had voided.
-            if claimed_through > through {
+            if claimed_through > start.acknowledged {
                 return Err(refuse(Flaw::AcknowledgesMore));
             }
             if !counted.insert(number) {
@@ -81,7 +106,8 @@ impl<'a> Deal<'a> {
             let price = self.verify(purchase).map_err(refuse)?.price();
             total = total.checked_add(price).ok_or(Refusal::TotalOverflows)?;
         }
-        Ok(Finding::Owed { acknowledged, total })
+        let reach = Reach { counted: counted.into_iter().max().unwrap_or(start.counted), ..start };
+        Ok(Finding::Owed { earlier, total, reach })
     }
 
     fn acknowledged(&self, order: &Signed<Order>) -> Result<(u64, u64), Flaw> {

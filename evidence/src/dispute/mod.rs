@@ -18,7 +18,7 @@ pub use self::{
     assemble::Dossier,
     bundle::{Bundle, BundleFormat, Claim, Entry, MAX_BUNDLE_BYTES, MAX_PURCHASES, SignedTerms},
     refusal::{Flaw, Refusal, Stage},
-    report::{Finding, Report, Tally, Verdict},
+    report::{Finding, Reach, Report, Tally, Verdict},
     trial::{check_audit, next_date_change},
 };
 use self::{deal::Deal, trial::Trial};
@@ -60,6 +60,9 @@ impl Bundle {
             }
             (Claim::Effort { pulse, screen, audit }, Some(deal)) => {
                 Trial::open(deal, chain, pulse)?.effort(screen, audit)?
+            }
+            (Claim::MoreOwed { earlier, purchases }, Some(deal)) => {
+                deal.more_owed(earlier, purchases)?
             }
             (Claim::Owed { acknowledgement, purchases }, Some(deal)) => {
                 deal.owed(acknowledgement.as_deref(), purchases)?

@@ -78,6 +78,9 @@ pub enum Refusal {
     /// The acknowledgement is not the buyer's in this deal.
     #[error("the acknowledgement does not count: {0}")]
     Acknowledgement(Flaw),
+    /// The ruling to carry on from is not one.
+    #[error("the earlier ruling is not a notary's on what this deal owes")]
+    EarlierRuling,
     /// A purchase cannot be billed.
     #[error("order {number} does not count: {flaw}")]
     Order {
@@ -177,7 +180,7 @@ impl Refusal {
             Self::InvalidComplaint(_) => "complaint",
             Self::Entry { stage: Stage::Screen, .. } | Self::ScreenNotPassed => "screen",
             Self::Entry { stage: Stage::Audit, .. } | Self::NoDeficit => "audit",
-            Self::Acknowledgement(_) => "acknowledgement",
+            Self::Acknowledgement(_) | Self::EarlierRuling => "acknowledgement",
             Self::Order { .. } | Self::TotalOverflows => "orders",
         }
     }

@@ -1,6 +1,6 @@
 //! What a bundle was found to show.
 
-use alloy_primitives::B256;
+use alloy_primitives::{B256, U256};
 use earnest_harness::{Failure, signed::Ruling};
 use serde::Serialize;
 
@@ -64,11 +64,34 @@ pub enum Finding {
     },
     /// What the seller has earned.
     Owed {
-        /// The total that the buyer acknowledged.
-        acknowledged: u64,
+        /// The total that the buyer acknowledged, or that an earlier ruling found.
+        earlier: u64,
         /// That, and the later purchases.
         total: u64,
+        /// The orders that the total covers.
+        reach: Reach,
     },
+}
+
+/// The orders that a total covers. It is its ruling's subject, so that another can carry on from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Reach {
+    /// The buyer acknowledged those up to this number.
+    pub acknowledged: u64,
+    /// None above this number is counted.
+    pub counted: u64,
+}
+
+impl Reach {
+    /// As a 256-bit number: `acknowledged` times 2^64, plus `counted`.
+    pub fn subject(self) -> B256 {
+        U256::from_limbs([self.counted, self.acknowledged, 0, 0]).into()
+    }
+
+    pub(super) fn from_subject(subject: B256) -> Self {
+        let [counted, acknowledged, ..] = U256::from_be_bytes(subject.0).into_limbs();
+        Self { acknowledged, counted }
+    }
 }
 
 /// How the items of a screen or an audit ended, up to the last one shown.
@@ -117,7 +140,7 @@ impl Report {
             Finding::ValidReceipt { receipt, price } => (Verdict::ValidReceipt, receipt, price),
             Finding::BadReceipt { receipt, price, .. } => (Verdict::BadReceipt, receipt, price),
             Finding::Deficit { pool, .. } => (Verdict::Deficit, pool, 0),
-            Finding::Owed { total, .. } => (Verdict::Owed, B256::ZERO, total),
+            Finding::Owed { total, reach, .. } => (Verdict::Owed, reach.subject(), total),
             Finding::Effort { .. } => return None,
         };
         Some(Ruling { deal: self.deal, verdict: verdict as u8, subject, amount })

@@ -35,8 +35,9 @@ CREATE TABLE orders (
     signed TEXT,
     max_price BIGINT NOT NULL DEFAULT 0,
     price BIGINT NOT NULL DEFAULT 0,
-    -- The replica that last ran it.
+    -- The replica that last ran it, and when.
     replica BIGINT,
+    started BIGINT,
     -- A sold order's request, whose body is among the blobs.
     request TEXT,
     PRIMARY KEY (deal, number)

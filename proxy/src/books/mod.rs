@@ -13,6 +13,8 @@ use sqlx::{Row, any::AnyRow, query};
 
 pub(crate) use self::{deals::Account, orders::Admission};
 
+use crate::sell::MAX_CALL;
+
 const MIGRATIONS: [&str; 2] = [blobs::TABLE, include_str!("1.sql")];
 
 /// A replica that has been silent this long is taken for dead, and its running orders for failed.
@@ -46,7 +48,7 @@ impl Books {
         Ok(books)
     }
 
-    /// Shows that this replica is alive, and frees what dead ones were running.
+    /// Shows that this replica is alive, and frees what dead ones were running, or live ones have lost.
     pub(crate) async fn heartbeat(&self) -> Result<(), Error> {
         let now = unix_time();
         let alive = query(
@@ -56,10 +58,13 @@ impl Books {
 
         let orphans = query(
             "SELECT deal, number, replica FROM orders WHERE state = 'running'
-             AND replica NOT IN (SELECT id FROM replicas WHERE seen > $1)",
+             AND (replica NOT IN (SELECT id FROM replicas WHERE seen > $1) OR started < $2)",
         );
-        for row in
-            orphans.bind(int(now - REPLICA_TIMEOUT_SECONDS)).fetch_all(self.db.reader()).await?
+        for row in orphans
+            .bind(int(now - REPLICA_TIMEOUT_SECONDS))
+            .bind(int(now - 2 * MAX_CALL.as_secs()))
+            .fetch_all(self.db.reader())
+            .await?
         {
             self.fail(B256::new(row.id("deal")?), row.number("number")?, row.try_get("replica")?)
                 .await?;
@@ -81,6 +86,13 @@ async fn lock(db: &mut Connection, deal: B256) -> Result<AnyRow, Error> {
          RETURNING state, deposit, billed, reserved, settled_through, settled_total, released",
     );
     Ok(select.bind(deal.to_vec()).fetch_one(db).await?)
+}
+
+/// An order's number must be one that SQL holds exactly, or its sale could never be found to be claimed.
+pub(crate) fn check_number(number: u64) -> Result<(), Refusal> {
+    i64::try_from(number)
+        .map(drop)
+        .map_err(|_| Code::BadRequest.because("the order's number is too large"))
 }
 
 /// Logs the cause, which is the seller's own business, and tells the buyer to try again.

@@ -13,6 +13,9 @@ use sqlx::{Row, any::AnyRow, query};
 
 use super::{Books, deals::record_release, lock, unavailable};
 
+/// The least time that an order must leave to connect. A call that began late would be made and never paid.
+const TIME_TO_START_SECONDS: u64 = 30;
+
 /// What the books make of an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Admission {
@@ -147,14 +150,14 @@ impl Books {
         }
     }
 
-    /// The deal's first sale with a number above `after`.
+    /// The deal's first sale that costs anything, with a number above `after`.
     pub(crate) async fn next_sale(
         &self,
         deal: B256,
         after: u64,
     ) -> Result<Option<Purchase>, Error> {
         let select = query(
-            "SELECT number, signed, request FROM orders WHERE deal = $1 AND number > $2 AND state = 'sold'
+            "SELECT number, signed, request FROM orders WHERE deal = $1 AND number > $2 AND state = 'sold' AND price > 0
              ORDER BY number LIMIT 1",
         );
         let db = self.db.reader();
@@ -196,8 +199,8 @@ fn decide(
     if deal.try_get::<&str, _>("state")? != "open" {
         return refuse(Code::DealClosed, "the deal is closing");
     }
-    if order.deadline < unix_time() {
-        return refuse(Code::PaymentExpired, "the order's deadline has passed");
+    if order.deadline < unix_time() + TIME_TO_START_SECONDS {
+        return refuse(Code::PaymentExpired, "the order's deadline has passed, or is too near");
     }
 
     let settled_through = deal.number("settled_through")?;
@@ -234,9 +237,9 @@ async fn burn(
 ) -> Result<(), Error> {
     let (order, signed) = (&payment.order.message, serde_json::to_string(&payment.order)?);
     query(
-        "INSERT INTO orders (deal, number, state, nonce, digest, signed, max_price, replica)
-         VALUES ($1, $2, 'running', $3, $4, $5, $6, $7)
-         ON CONFLICT (deal, number) DO UPDATE SET state = 'running', replica = $7",
+        "INSERT INTO orders (deal, number, state, nonce, digest, signed, max_price, replica, started)
+         VALUES ($1, $2, 'running', $3, $4, $5, $6, $7, $8)
+         ON CONFLICT (deal, number) DO UPDATE SET state = 'running', replica = $7, started = $8",
     )
     .bind(order.deal.to_vec())
     .bind(int(order.number))
@@ -245,6 +248,7 @@ async fn burn(
     .bind(&signed)
     .bind(int(order.maxPrice))
     .bind(replica)
+    .bind(int(unix_time()))
     .execute(&mut *db)
     .await?;
     query(

@@ -1,8 +1,8 @@
 //! A seller's claim against a silent buyer.
 
-use earnest_evidence::dispute::{Claim, Flaw, Refusal};
+use earnest_evidence::dispute::{Claim, Flaw, Reach, Refusal};
 use earnest_harness::{
-    B256, Purchase, Signed,
+    B256, Purchase, Signed, Signer,
     signed::{Order, Ruling},
 };
 
@@ -31,20 +31,20 @@ fn refused(number: u64, flaw: Flaw) -> Result<Ruling, Refusal> {
 #[tokio::test]
 async fn the_seller_is_owed_the_acknowledged_total_and_later_receipts() {
     let market = Market::open().await;
-    let owed = |calls| {
+    let owed = |calls, acknowledged, counted| {
         Ok(Ruling {
             deal: market.deal(),
             verdict: 4,
-            subject: B256::ZERO,
+            subject: Reach { acknowledged, counted }.subject(),
             amount: calls * Market::PRICE,
         })
     };
     let first = sale(&market, 1, 0).await;
-    assert_eq!(claim(&market, None, &[&first]), owed(1));
+    assert_eq!(claim(&market, None, &[&first]), owed(1, 0, 1));
 
     let (fourth, fifth) = (sale(&market, 4, 2).await, sale(&market, 5, 3).await);
-    assert_eq!(claim(&market, Some(&fifth.order), &[]), owed(3));
-    assert_eq!(claim(&market, Some(&fifth.order), &[&fifth, &fourth]), owed(5));
+    assert_eq!(claim(&market, Some(&fifth.order), &[]), owed(3, 3, 3));
+    assert_eq!(claim(&market, Some(&fifth.order), &[&fifth, &fourth]), owed(5, 3, 5));
 }
 
 #[tokio::test]
@@ -103,4 +103,19 @@ async fn a_total_cannot_wrap_around() {
     let market = Market::open().await;
     let sold = market.buy(|order| order.settledTotal = u64::MAX).await;
     assert_eq!(claim(&market, Some(&sold.order), &[&sold]), Err(Refusal::TotalOverflows));
+}
+
+#[tokio::test]
+async fn a_claim_carries_on_from_a_notarys_ruling_and_counts_no_order_again() {
+    let (mut market, other_notary) = (Market::open().await, Signer::generate());
+    market.terms.notaries.push(other_notary.address());
+    let (first, second) = (sale(&market, 1, 0).await, sale(&market, 2, 0).await);
+    let earlier = claim(&market, None, &[&first]).unwrap();
+    let more = |signer: &Signer, sale: &Purchase| {
+        let earlier = signer.sign(market.domain(), earlier.clone());
+        market.judge(&market.bundle(Claim::MoreOwed { earlier, purchases: vec![sale.clone()] }))
+    };
+    assert_eq!(more(&other_notary, &second), claim(&market, None, &[&first, &second]));
+    assert_eq!(more(&other_notary, &first), refused(1, Flaw::Acknowledged));
+    assert_eq!(more(&market.seller, &second), Err(Refusal::EarlierRuling));
 }
