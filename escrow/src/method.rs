@@ -204,6 +204,10 @@ codes! {
     TooLarge = 413 "too-large",
     /// The caller is asking too often.
     RateLimited = 429 "rate-limited",
+    /// A stock payment's transaction may yet be mined, so its credential is still good.
+    Pending = 503 "settlement-pending",
+    /// A stock channel is closing, closed or unknown.
+    ChannelClosed = 410 "channel-closed",
     /// The seller cannot reach its books or its chain.
     Unavailable = 503 "unavailable",
 }

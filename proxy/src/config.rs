@@ -25,4 +25,7 @@ pub struct Config {
     /// Whether to keep a deal's prompts and answers after it is settled.
     #[serde(default)]
     pub keep_prompts: bool,
+    /// The rails offered to stock MPP clients.
+    #[serde(default)]
+    pub stock: crate::StockConfig,
 }

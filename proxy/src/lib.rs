@@ -12,6 +12,7 @@ mod keeper;
 mod secrets;
 mod sell;
 mod server;
+mod stock;
 
 use std::{ops::Deref, sync::Arc};
 
@@ -25,6 +26,7 @@ pub use self::{
     config::Config,
     fulfil::{Fulfil, Job, Runner, Sale, Sink},
     secrets::Secrets,
+    stock::StockConfig,
 };
 
 /// A seller. Cheap to clone.
@@ -43,6 +45,7 @@ pub struct Parts {
     /// Orders in progress, which outlive the connections that brought them.
     running: TaskTracker,
     keep_prompts: bool,
+    stock: stock::Stock,
 }
 
 /// Why a proxy did not start.
@@ -66,6 +69,9 @@ pub enum StartError {
     /// The notary cannot be used.
     #[error("the notary cannot be used: {0}")]
     Notary(String),
+    /// The chain cannot carry the stock rails that are turned on.
+    #[error("[stock] needs a Tempo chain, and {0}")]
+    Stock(&'static str),
     /// An upstream cannot be attested, or its key does not fit the manifest.
     #[error("the upstream {0:?} cannot be used: {1}")]
     Upstream(String, String),
@@ -99,6 +105,7 @@ impl Proxy {
             service: Box::new(wrap(runner)),
             running: TaskTracker::new(),
             keep_prompts: config.keep_prompts,
+            stock: stock::Stock::start(config, &escrow, &signer).await?,
             signer,
             manifest,
             escrow,
@@ -120,6 +127,7 @@ impl Proxy {
         tokio::select! {
             served = serving => served,
             never = self.keep() => match never {},
+            never = stock::Rails(self.clone()).keep() => match never {},
         }
     }
 }

@@ -5,17 +5,22 @@ use std::convert::Infallible;
 use axum::{
     Json, Router,
     body::{Body, to_bytes},
-    extract::{DefaultBodyLimit, Request, State},
-    http::{StatusCode, header},
-    response::{IntoResponse, Response},
+    extract::{DefaultBodyLimit, Path, Request, State},
+    http::{StatusCode, header, request::Parts},
+    response::{AppendHeaders, IntoResponse, Response},
     routing::{get, post},
 };
 use earnest_escrow::method::{self, Code, Refusal, paths};
-use earnest_harness::delivery;
+use earnest_harness::{api::Api, delivery};
+use mpp::PaymentChallenge;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Proxy, sell::Delivery};
+use crate::{
+    Proxy,
+    sell::Delivery,
+    stock::{RECEIPTS, Rails},
+};
 
 /// The largest message about a deal.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
@@ -39,6 +44,9 @@ pub(crate) async fn serve(
             None => StatusCode::NO_CONTENT.into_response(),
         }))
     };
+    let receipt = async |State(proxy): State<Proxy>, Path(link): Path<String>| {
+        proxy.answer(Rails(proxy.clone()).receipt(&link).await)
+    };
     let router = Router::new()
         .route(
             paths::MANIFEST,
@@ -49,6 +57,11 @@ pub(crate) async fn serve(
         .route(paths::RELEASES, message!(take_release))
         .route(paths::CLOSES, message!(sign_close))
         .route(paths::INQUIRIES, post(inquiry))
+        .route(&format!("{RECEIPTS}/{{link}}"), get(receipt))
+        .route(
+            "/openapi.json",
+            get(async |State(proxy): State<Proxy>| Json(Rails(proxy).discovery())),
+        )
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .fallback(async |State(proxy): State<Proxy>, request: Request| {
             proxy.answer(proxy.paid(request).await)
@@ -60,7 +73,7 @@ pub(crate) async fn serve(
 impl Proxy {
     async fn paid(&self, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+        let path = path(&head);
         let document = self.manifest.document();
         let route = document.route(head.method.as_str(), path);
         let route =
@@ -74,9 +87,18 @@ impl Proxy {
         let credential =
             head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let credential = credential.and_then(mpp::protocol::core::extract_payment_scheme);
-        let credential = credential
-            .ok_or_else(|| Code::PaymentRequired.because("this call must be paid for"))?;
-        let authorized = self.authorize(self.issuer.accept(credential)?).await?;
+        let unpaid = || Code::PaymentRequired.because("this call must be paid for");
+        let payment = match credential.ok_or_else(unpaid).and_then(|ours| self.issuer.accept(ours))
+        {
+            Ok(payment) => payment,
+            Err(refusal) if self.stock.is_on() => {
+                let rails = Rails(self.clone());
+                // Boxed, so that an order's own future stays small.
+                return Box::pin(rails.serve(route, &head, credential, body, refusal)).await;
+            }
+            Err(refusal) => return Err(refusal),
+        };
+        let authorized = self.authorize(payment).await?;
         let reference = self.manifest.domain().digest(authorized.order()).to_string();
 
         let body = to_bytes(body, limit).await.map_err(|_| too_large())?;
@@ -86,24 +108,34 @@ impl Proxy {
             .into_response())
     }
 
-    /// The one place where a refusal becomes HTTP. A 402 always carries a fresh challenge.
+    /// A 402 always carries a fresh challenge.
     fn answer(&self, result: Result<impl IntoResponse, Refusal>) -> Response {
-        let refusal = match result {
-            Ok(response) => return response.into_response(),
-            Err(refusal) => refusal,
-        };
-        tracing::debug!(code = refusal.code.name(), "refused");
-        let status = StatusCode::from_u16(refusal.code.status()).unwrap_or(StatusCode::BAD_REQUEST);
-        let challenge =
-            (status == StatusCode::PAYMENT_REQUIRED).then(|| self.issuer.challenge().to_header());
-        let challenge =
-            challenge.and_then(Result::ok).map(|value| [(header::WWW_AUTHENTICATE, value)]);
-        let headers = [
-            (header::CONTENT_TYPE, "application/problem+json"),
-            (header::CACHE_CONTROL, "no-store"),
-        ];
-        (status, challenge, headers, Json(refusal.to_problem())).into_response()
+        match result {
+            Ok(response) => response.into_response(),
+            Err(unpaid) if unpaid.code.status() == 402 => {
+                refuse(&unpaid, &[self.issuer.challenge()])
+            }
+            Err(refusal) => refuse(&refusal, &[]),
+        }
     }
+}
+
+/// The one place where a refusal becomes HTTP: problem details, with the `error` that LLM SDKs read.
+pub(crate) fn refuse(refusal: &Refusal, offers: &[PaymentChallenge]) -> Response {
+    tracing::debug!(code = refusal.code.name(), "refused");
+    let status = StatusCode::from_u16(refusal.code.status()).unwrap_or(StatusCode::BAD_REQUEST);
+    let offers = offers.iter().filter_map(|offer| offer.to_header().ok());
+    let offers = AppendHeaders(offers.map(|offer| (header::WWW_AUTHENTICATE, offer)));
+    let headers =
+        [(header::CONTENT_TYPE, "application/problem+json"), (header::CACHE_CONTROL, "no-store")];
+    let mut problem = serde_json::json!(refusal.to_problem());
+    problem["error"] = Api::Chat.error_body(refusal.code.name(), &refusal.detail)["error"].take();
+    (status, offers, headers, Json(problem)).into_response()
+}
+
+/// A request's path, with any query.
+pub(crate) fn path(head: &Parts) -> &str {
+    head.uri.path_and_query().map_or("/", |path| path.as_str())
 }
 
 fn deliver(delivery: Delivery) -> Response {

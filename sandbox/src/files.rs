@@ -184,7 +184,7 @@ impl Layout<'_> {
         Ok(earnest_proxy::Config {
             listen: self.setup.proxy,
             manifest: MANIFEST.into(),
-            realm: "sandbox".into(),
+            realm: self.setup.proxy.ip().to_string(),
             rpc: http(self.setup.chain)?,
             escrow: self.domain.contract,
             books: self
@@ -194,6 +194,7 @@ impl Layout<'_> {
                 .context("the folder's name is not UTF-8")?
                 .into(),
             keep_prompts: false,
+            stock: earnest_proxy::StockConfig::all(self.options.anvil),
         })
     }
 

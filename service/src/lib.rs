@@ -1,5 +1,7 @@
 //! What Earnest's long-running processes share: serving HTTP, the clock, and trying again.
 
+mod returned;
+
 use std::{
     fmt::Display,
     time::{Duration, SystemTime},
@@ -13,6 +15,8 @@ use axum::{
 };
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+
+pub use self::returned::returned_headers;
 
 /// Where a process says that it is up.
 pub const HEALTH_PATH: &str = "/earnest/health";

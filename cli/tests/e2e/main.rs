@@ -6,5 +6,6 @@ mod measure;
 mod purchase;
 mod relay;
 mod sandbox;
+mod stock;
 mod support;
 mod verify;

@@ -2,6 +2,7 @@
 
 mod deals;
 mod orders;
+mod payments;
 
 use std::fmt::Display;
 
@@ -11,11 +12,11 @@ use earnest_harness::{B256, Manifest, SignedManifest};
 use earnest_service::unix_time;
 use sqlx::{Row, any::AnyRow, query};
 
-pub(crate) use self::{deals::Account, orders::Admission};
+pub(crate) use self::{deals::Account, orders::Admission, payments::Standing};
 
 use crate::sell::MAX_CALL;
 
-const MIGRATIONS: [&str; 2] = [blobs::TABLE, include_str!("1.sql")];
+const MIGRATIONS: [&str; 3] = [blobs::TABLE, include_str!("1.sql"), include_str!("stock.sql")];
 
 /// A replica that has been silent this long is taken for dead, and its running orders for failed.
 const REPLICA_TIMEOUT_SECONDS: u64 = 15;

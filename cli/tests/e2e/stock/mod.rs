@@ -1,0 +1,5 @@
+//! Stock MPP clients against the proxy, on anvil in Tempo mode, with no buyer process.
+
+mod charge;
+mod clients;
+mod stall;

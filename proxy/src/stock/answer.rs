@@ -1,0 +1,143 @@
+//! Turns a delivery into the plain response that a stock client expects.
+
+use std::{convert::Infallible, fmt::Display};
+
+use axum::{
+    body::Body,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use bytes::{Bytes, BytesMut};
+use earnest_escrow::method::Refusal;
+use earnest_harness::{
+    B256, Call, Head, Inspection, Manifest, Progress,
+    api::{Api, EventKind},
+    delivery::{Decoder, Frame, Unpriced},
+    signed::Order,
+};
+use earnest_service::returned_headers;
+use futures_util::{StreamExt, stream};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::RECEIPTS;
+use crate::books::unavailable;
+
+/// Reads frames, and lets out what they prove.
+struct Reading {
+    frames: UnboundedReceiver<Bytes>,
+    decoder: Decoder,
+    api: Option<Api>,
+    /// Taken when the answer is whole.
+    inspection: Option<Inspection>,
+    head: Option<Head>,
+    sent: usize,
+}
+
+/// Streams events as they are proven. A plain body or a closing event waits for the booked sale.
+pub(super) async fn respond(
+    manifest: &Manifest,
+    call: &Call,
+    order: &Order,
+    frames: UnboundedReceiver<Bytes>,
+    link: B256,
+) -> Result<Response, Refusal> {
+    let (quote, digest) = (manifest.quote(call), manifest.domain().digest(order));
+    let inspection = Inspection::new(manifest, call, quote.map_err(unavailable)?, order, digest);
+    let mut reading = Reading {
+        frames,
+        decoder: Decoder::default(),
+        api: call.api(),
+        inspection: Some(inspection.map_err(unavailable)?),
+        head: None,
+        sent: 0,
+    };
+    let first = match reading.next().await {
+        Ok(first) => first,
+        Err(failure) => return Ok(failed(failure)),
+    };
+    let head = reading.head.take().ok_or_else(|| unavailable("an answer has no head"))?;
+
+    let body = if reading.inspection.is_some() {
+        let events = stream::iter([first]).chain(stream::unfold(reading, Reading::rest));
+        Body::from_stream(events.map(Ok::<_, Infallible>))
+    } else {
+        Body::from(first)
+    };
+    let ours = [
+        ("earnest-receipt", format!("{link:x}")),
+        ("link", format!("<{RECEIPTS}/{link:x}>; rel=\"describedby\"")),
+        ("x-accel-buffering", "no".into()),
+    ];
+    let status = StatusCode::from_u16(head.status).unwrap_or(StatusCode::OK);
+    Ok((status, returned_headers(&head.headers), ours, body).into_response())
+}
+
+/// Adds MPP's receipt, which only a success may carry.
+pub(super) fn acknowledge(response: &mut Response, receipt: &mpp::Receipt) {
+    let receipt = receipt.to_header().ok().and_then(|text| HeaderValue::try_from(text).ok());
+    if let Some(receipt) = receipt.filter(|_| response.status().is_success()) {
+        response.headers_mut().insert(mpp::PAYMENT_RECEIPT_HEADER, receipt);
+        response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("private"));
+    }
+}
+
+impl Reading {
+    async fn next(&mut self) -> Result<Bytes, Unpriced> {
+        let api = self.api;
+        let broken = move |cause: &(dyn Display + Sync)| Unpriced::gateway(api, &cause.to_string());
+        let mut inspection = self.inspection.take().ok_or_else(|| broken(&"the answer is over"))?;
+        loop {
+            match self.decoder.next_frame().map_err(|error| broken(&error))? {
+                None => {
+                    let bytes = self.frames.recv().await;
+                    self.decoder.extend(&bytes.ok_or_else(|| broken(&"the sale was not booked"))?);
+                }
+                Some(Frame::Step(step)) => {
+                    let progress = inspection.push(&step).map_err(|error| broken(&error))?;
+                    if !progress.is_empty() {
+                        self.inspection = Some(inspection);
+                        return Ok(self.events(progress));
+                    }
+                }
+                Some(Frame::Receipt(_)) => {
+                    let answer = inspection.finish().map_err(|error| broken(&error))?;
+                    self.head = Some(answer.head);
+                    return Ok(answer.body.slice(self.sent..));
+                }
+                Some(Frame::Unpriced(failure)) => return Err(failure),
+            }
+        }
+    }
+
+    fn events(&mut self, progress: Vec<Progress>) -> Bytes {
+        let mut events = BytesMut::new();
+        for part in progress {
+            match part {
+                Progress::Head(head) => self.head = Some(head),
+                Progress::Event(event) if event.kind == EventKind::Closing => {}
+                Progress::Event(event) => events.extend_from_slice(&event.bytes),
+            }
+        }
+        self.sent += events.len();
+        events.freeze()
+    }
+
+    /// Once a stream has begun, a failure is an event that makes the SDK raise.
+    async fn rest(mut self) -> Option<(Bytes, Self)> {
+        self.inspection.as_ref()?;
+        let api = self.api.unwrap_or(Api::Chat);
+        let events = self.next().await.unwrap_or_else(|_| {
+            api.error_events("upstream_failed", "the stream broke off, and costs nothing")
+        });
+        Some((events, self))
+    }
+}
+
+/// The upstream's own error, but never with a status that a client would take to be about payment.
+fn failed(Unpriced { status, headers, body }: Unpriced) -> Response {
+    let passes = (400..600).contains(&status) && ![402, 410].contains(&status);
+    let status = StatusCode::from_u16(status).ok().filter(|_| passes);
+    let ours = [("earnest-unattested", "true"), ("cache-control", "no-store")];
+    (status.unwrap_or(StatusCode::BAD_GATEWAY), returned_headers(&headers), ours, Body::from(body))
+        .into_response()
+}

@@ -1,0 +1,132 @@
+//! Issues the stock challenges and recognises them later, with no state: an id is an HMAC.
+
+use axum::http::request::Parts;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use earnest_escrow::method::{Code, Refusal};
+use earnest_harness::{B256, Call, Quote, digest::sha256};
+use mpp::{Base64UrlJson, ChallengeEcho, PaymentChallenge, accept_payment};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{METHOD, Rails, Stock, malformed};
+
+pub(super) const CHARGE: &str = "charge";
+
+/// A challenge that this seller issued, though perhaps long ago.
+pub(super) struct Issued {
+    pub(super) amount: u64,
+    /// The digest of the one call that it is for.
+    pub(super) call: Option<B256>,
+    pub(super) expires: u64,
+}
+
+#[derive(Deserialize)]
+struct Opaque {
+    call: Option<B256>,
+}
+
+impl Rails {
+    /// The ways to pay for a call, as the client's `Accept-Payment` orders them.
+    pub(super) fn offers(
+        &self,
+        head: &Parts,
+        call: &Call,
+        quote: Option<&Quote>,
+    ) -> Vec<PaymentChallenge> {
+        let charge = quote.and_then(|quote| self.stock.charge_for(call, quote));
+        let offers: Vec<_> = charge.into_iter().chain([self.issuer.challenge()]).collect();
+
+        let accepted = head.headers.get("accept-payment").and_then(|value| value.to_str().ok());
+        let accepted = accepted.and_then(|value| accept_payment::parse(value).ok());
+        let ranked = accept_payment::rank(&offers, &accepted.unwrap_or_default());
+        if ranked.is_empty() { offers } else { ranked.into_iter().cloned().collect() }
+    }
+}
+
+impl Stock {
+    pub(super) fn recognise(&self, echo: &ChallengeEcho) -> Result<Issued, Refusal> {
+        let mut claimed = PaymentChallenge::new(
+            &echo.id,
+            &echo.realm,
+            echo.method.clone(),
+            echo.intent.clone(),
+            echo.request.clone(),
+        );
+        (claimed.expires, claimed.digest) = (echo.expires.clone(), echo.digest.clone());
+        claimed.opaque.clone_from(&echo.opaque);
+        if !claimed.verify(&self.secret) {
+            return Err(Code::InvalidChallenge.because("the challenge is not this seller's"));
+        }
+
+        let request = echo.request.decode_value().map_err(malformed)?;
+        // The seller's key, and so this secret, may have been used on another chain or token.
+        if request["currency"] != json!(self.chain.token)
+            || request["methodDetails"]["chainId"] != self.chain.id
+        {
+            return Err(Code::InvalidChallenge.because("the challenge is for another token"));
+        }
+        let amount = request["amount"].as_str().unwrap_or("").parse().map_err(malformed)?;
+        let Opaque { call } =
+            claimed.opaque.clone().unwrap_or_default().decode().map_err(malformed)?;
+        let expires = claimed.expires_at().map_or(0, |time| time.unix_timestamp().unsigned_abs());
+        Ok(Issued { amount, call, expires })
+    }
+
+    /// A transfer is made before its call runs, so only a flat price can be charged.
+    fn charge_for(&self, call: &Call, quote: &Quote) -> Option<PaymentChallenge> {
+        if !self.config.charge || !quote.is_flat() {
+            return None;
+        }
+        let mut request = self.request(quote.worst_case)?;
+        // Whether a payer may name a stored thing has to be known before its transfer is sent.
+        if quote.ask.as_ref().is_some_and(|ask| !ask.stored.is_empty()) {
+            request["methodDetails"]["supportedModes"] = json!(["pull"]);
+        }
+        let digest = format!("sha-256=:{}:", BASE64_STANDARD.encode(sha256(&call.body)));
+        self.issue(CHARGE, &request, Some(&digest), json!({"call": call.digest()}))
+    }
+
+    /// `None` for a free call, which would give the seller's upstream to anyone with a key.
+    fn request(&self, amount: u64) -> Option<Value> {
+        (amount > 0).then(|| {
+            json!({
+                "amount": amount.to_string(),
+                "currency": self.chain.token,
+                "recipient": self.chain.seller(),
+                "methodDetails": {"chainId": self.chain.id},
+            })
+        })
+    }
+
+    fn issue(
+        &self,
+        intent: &str,
+        request: &Value,
+        digest: Option<&str>,
+        mut opaque: Value,
+    ) -> Option<PaymentChallenge> {
+        // Without this, two identical calls could get one challenge and sign one transaction.
+        opaque["nonce"] = format!("{:x}", rand::random::<u128>()).into();
+        Some(PaymentChallenge::with_secret_key_full(
+            &self.secret,
+            &self.realm,
+            METHOD,
+            intent,
+            Base64UrlJson::from_value(request).ok()?,
+            Some(&mpp::expires::seconds(self.config.challenge_seconds.into())),
+            digest,
+            None,
+            Some(Base64UrlJson::from_value(&opaque).ok()?),
+            None,
+        ))
+    }
+}
+
+impl Issued {
+    pub(super) fn check_live(&self) -> Result<(), Refusal> {
+        if self.expires <= earnest_service::unix_time() {
+            return Err(Code::PaymentExpired.because("the challenge has expired"));
+        }
+        Ok(())
+    }
+}
