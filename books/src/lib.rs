@@ -5,6 +5,7 @@
 
 pub mod blobs;
 mod open;
+mod view;
 mod writer;
 
 use std::{fs::File, sync::Arc};

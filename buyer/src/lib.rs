@@ -31,6 +31,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{books::Books, lanes::Lanes, purse::Purse, seller::Seller};
 pub use self::{
+    books::records::{DealRecord, Records},
     config::{AuditConfig, Config, Ratio, is_private},
     drand::Drand,
     error::{Error, Stop},

@@ -1,9 +1,14 @@
 //! What the contract holds. Money is in millionths of a dollar, and times are in seconds.
 
-use earnest_harness::B256;
+use std::fmt;
+
+use earnest_harness::{B256, signed::Terms};
 use serde::{Deserialize, Serialize};
 
 use crate::abi;
+
+/// As in `Escrow.sol`.
+const CLAIM_MULTIPLE: u64 = 10;
 
 /// What an escrow fixes for good when it is deployed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +80,11 @@ pub struct Bond {
 }
 
 impl Bond {
+    /// What a claim for a bad receipt on a stock rail would pay, for an order with this maximum price.
+    pub fn claimable(&self, max_price: u64) -> u64 {
+        max_price.saturating_mul(CLAIM_MULTIPLE).min(self.total.saturating_sub(self.reserved))
+    }
+
     /// What a new deal can reserve.
     pub fn free(&self) -> u64 {
         self.total.saturating_sub(self.reserved).saturating_sub(self.unbonding)
@@ -82,6 +92,17 @@ impl Bond {
 }
 
 impl DealState {
+    /// The state that `settle` would leave this deal in.
+    pub fn once_settled(self, terms: &Terms) -> Self {
+        let proved = self.owed.min(self.deposit).saturating_sub(self.redeemed);
+        let (paid, slashed) = match self.faulted {
+            true => (self.redeemed, terms.penalty),
+            false => (self.redeemed + proved.min(terms.trancheCap), 0),
+        };
+        let refunded = self.deposit - paid;
+        Self { phase: Phase::Settled, redeemed: paid, paid, refunded, slashed, ..self }
+    }
+
     /// `None` if `deal` is not something that the contract could have returned.
     pub(crate) fn decode(deal: abi::Escrow::Deal) -> Option<Self> {
         let phase = *[Phase::Unopened, Phase::Open, Phase::Closing, Phase::Settled]
@@ -136,5 +157,16 @@ impl From<Params> for abi::Escrow::Params {
             disputeWindow: params.dispute_window,
             unbondDelay: params.unbond_delay,
         }
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Unopened => "unopened",
+            Self::Open => "open",
+            Self::Closing => "closing",
+            Self::Settled => "settled",
+        })
     }
 }

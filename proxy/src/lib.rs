@@ -23,6 +23,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{books::Books, deals::Deals};
 pub use self::{
+    books::records::{DealRecord, read_deals},
     config::Config,
     fulfil::{Fulfil, Job, Runner, Sale, Sink},
     secrets::Secrets,

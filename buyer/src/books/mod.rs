@@ -2,6 +2,7 @@
 
 mod deals;
 mod orders;
+pub(crate) mod records;
 
 use earnest_books::{Columns, Error, blobs};
 use earnest_harness::{Address, B256};

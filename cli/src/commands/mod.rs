@@ -1,10 +1,16 @@
 //! The subcommands, one to a file.
 
 mod audit;
+mod bond;
 mod buyer;
 mod calibrate;
+mod deal;
 mod demo;
+mod deploy;
+mod dispute;
+mod earnings;
 mod measure;
+mod money;
 mod notary;
 mod probe;
 mod proxy;
@@ -35,6 +41,16 @@ pub enum Command {
     Notary(Service),
     /// Tell whether an upstream can be attested, with no real key
     Probe(probe::Args),
+    /// Deploy an escrow contract
+    Deploy(deploy::Args),
+    /// Show a seller's bond, add to it or take it out
+    Bond(bond::Args),
+    /// List deals, or close and settle one by hand
+    Deal(deal::Args),
+    /// Take a bad receipt or a deficit to a notary and the contract
+    Dispute(dispute::Args),
+    /// Show what a seller has earned, and withdraw it
+    Earnings(earnings::Args),
 }
 
 impl Command {
@@ -49,6 +65,11 @@ impl Command {
             Self::Proxy(service) => proxy::run(service).await,
             Self::Notary(service) => notary::run(service).await,
             Self::Probe(args) => probe::run(args).await,
+            Self::Deploy(args) => deploy::run(args).await,
+            Self::Bond(args) => bond::run(args).await,
+            Self::Deal(args) => deal::run(args).await,
+            Self::Dispute(args) => dispute::run(args).await,
+            Self::Earnings(args) => earnings::run(args).await,
         }
     }
 

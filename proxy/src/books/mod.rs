@@ -3,6 +3,7 @@
 mod deals;
 mod orders;
 mod payments;
+pub(crate) mod records;
 
 use std::fmt::Display;
 
