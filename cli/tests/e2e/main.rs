@@ -3,6 +3,7 @@
 mod demo;
 mod heartwood;
 mod measure;
+mod money;
 mod purchase;
 mod relay;
 mod sandbox;
