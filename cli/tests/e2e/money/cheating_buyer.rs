@@ -32,7 +32,7 @@ async fn refusal(
 
 #[tokio::test]
 async fn an_order_runs_once_however_it_is_repeated_or_abandoned() {
-    let (market, model) = Model::market("").await;
+    let (market, model) = Model::market("--dispute-window 16").await;
     let hand = Hand::new(&market).await;
     let deal = hand.open(hand.terms()).await;
     let spent = Code::Conflict.because("the order's number or nonce is spent");
@@ -79,8 +79,11 @@ async fn an_order_that_would_be_free_or_reach_into_the_sellers_account_is_refuse
     let extra = tempfile::NamedTempFile::new().unwrap();
     let rates = r#"input = "1", output = "1", max_input_tokens = 100, max_output_tokens = 100"#;
     std::fs::write(&extra, format!("[models.metered]\nrates = {{ {rates} }}")).unwrap();
-    let market =
-        Market::start(&format!("--no-audit --manifest-extra {}", extra.path().display())).await;
+    let market = Market::start(&format!(
+        "--no-audit --dispute-window 16 --manifest-extra {}",
+        extra.path().display()
+    ))
+    .await;
     let hand = Hand::new(&market).await;
     let deal = hand.open(Terms { trancheCap: 3 * PRICE, ..hand.terms() }).await;
     let hello = ask("Hello");
@@ -164,7 +167,7 @@ async fn an_order_that_would_be_free_or_reach_into_the_sellers_account_is_refuse
 
 #[tokio::test]
 async fn a_buyer_cannot_frame_the_seller() {
-    let market = Market::start("--no-audit").await;
+    let market = Market::start("--no-audit --dispute-window 8").await;
     let hand = Hand::new(&market).await;
     let (domain, own_notary) = (&hand.trust.domain, Signer::generate());
     let mut terms = hand.terms();

@@ -14,7 +14,7 @@ use crate::support::{Market, PRICE};
 
 #[tokio::test]
 async fn a_seller_that_claims_twice_is_paid_once() {
-    let mut market = Market::start("--no-audit").await;
+    let mut market = Market::start("--no-audit --dispute-window 8").await;
     let hand = Hand::new(&market).await;
     let (deal, other) = (hand.open(hand.terms()).await, hand.open(hand.terms()).await);
     let (first, second) = (deal.buy(1, 0, "One").await, deal.buy(2, 1, "Two").await);
@@ -61,7 +61,7 @@ async fn a_seller_that_claims_twice_is_paid_once() {
 
 #[tokio::test]
 async fn a_seller_cannot_empty_its_bond_ahead_of_a_ruling() {
-    let mut market = Market::start("--no-audit").await;
+    let mut market = Market::start("--no-audit --dispute-window 8").await;
     let hand = Hand::new(&market).await;
     let deal = hand.open(hand.terms()).await;
     let mut purchase = deal.buy(1, 0, "Hello").await;

@@ -55,7 +55,7 @@ fn moved(amount: u64, from: &str, to: &str) -> Value {
 
 #[tokio::test]
 async fn a_seller_deploys_an_escrow_and_bonds_only_what_it_agrees_to() {
-    let market = Market::start("--no-audit").await;
+    let market = Market::start("--no-audit --dispute-window 8").await;
     let (rpc, token) = (&market.endpoints().rpc, market.escrow().token());
     let deploy = format!("deploy --rpc {rpc} --key proxy.key --token {token} --dispute-window 1");
     assert_refused(
@@ -98,7 +98,7 @@ async fn a_seller_deploys_an_escrow_and_bonds_only_what_it_agrees_to() {
 
 #[tokio::test]
 async fn a_running_seller_sees_and_withdraws_its_earnings() {
-    let market = Market::start("--no-audit").await;
+    let market = Market::start("--no-audit --dispute-window 8").await;
     let hand = Hand::new(&market).await;
     let deal = hand.open(hand.terms()).await;
     for number in 1..=3 {
@@ -171,7 +171,7 @@ async fn a_buyer_that_cannot_reach_the_notary_is_helped_by_hand() {
 #[tokio::test]
 async fn with_both_processes_gone_the_buyer_takes_back_its_deposit_and_claims_for_a_stock_receipt()
 {
-    let mut market = Market::start("--no-audit").await;
+    let mut market = Market::start("--no-audit --dispute-window 8").await;
     let receipt = market.receipt(&receipt_id(&market.chat("Hello").await)).await;
     market.kill(Role::Buyer).await;
     market.kill(Role::Proxy).await;

@@ -59,7 +59,7 @@ fn reverted<E: SolError>() -> Result<(), Error> {
 
 #[tokio::test]
 async fn only_a_receipt_that_the_notary_rules_valid_releases_its_one_escrow() {
-    let market = Market::start("--no-audit").await;
+    let market = Market::start("--no-audit --dispute-window 8").await;
     let (hand, seller) = (Hand::new(&market).await, market.key_of(Role::Proxy));
     let (domain, token) = (&hand.trust.domain, hand.escrow.token());
     let deal = hand.open(hand.terms()).await;

@@ -109,7 +109,7 @@ async fn take_over(market: &mut Market, role: Role) -> Process {
 
 #[tokio::test]
 async fn a_buyer_with_a_full_disk_refuses_new_calls_and_loses_none_in_flight() {
-    let (mut market, model) = Model::market("").await;
+    let (mut market, model) = Model::market("--dispute-window 16").await;
     let buyer = take_over(&mut market, Role::Buyer).await;
     let in_flight = market.send(CHAT, &request("In flight", true)).await;
     let receipt = receipt_id(&in_flight);

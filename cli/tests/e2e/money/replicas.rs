@@ -85,7 +85,7 @@ async fn two_replicas_serve_one_deal_and_one_is_killed_mid_stream() {
 #[tokio::test]
 async fn copies_of_one_order_at_both_replicas_run_once() {
     let postgres = Postgres::start().await;
-    let (mut market, model) = Model::market("").await;
+    let (mut market, model) = Model::market("--dispute-window 16").await;
     let _processes = replicate(&mut market, &postgres).await;
     let hand = Hand::at(&market, market.setting_of(Role::Buyer, "proxy")).await;
     let deal = hand.open(hand.terms()).await;

@@ -51,7 +51,7 @@ async fn a_buyer_that_closes_unpaid_is_billed_and_can_fetch_its_answers_until_th
 
 #[tokio::test]
 async fn sales_that_were_never_acknowledged_are_claimed_past_one_bundle_and_past_the_window() {
-    let mut market = Market::start("--no-audit").await;
+    let mut market = Market::start("--no-audit --dispute-window 8").await;
     let hand = Hand::new(&market).await;
     let deal = hand.open(hand.terms()).await;
     let long = "x".repeat(1 << 20);
@@ -77,7 +77,7 @@ async fn the_seller_collects_from_a_buyer_that_vanishes_and_keeps_its_prompts_if
     market.kill(Role::Buyer).await;
     market.kill_and_revive(Role::Proxy).await;
     let (hand, books) = (Hand::new(&market).await, Books::of(&market, Role::Proxy).await);
-    let expiry = UNIX_EPOCH.elapsed().unwrap().as_secs() + 40;
+    let expiry = UNIX_EPOCH.elapsed().unwrap().as_secs() + 45;
     let deal = hand.open(Terms { expiry, ..hand.terms() }).await;
     deal.buy(1, 0, "Hello").await;
 
@@ -88,7 +88,7 @@ async fn the_seller_collects_from_a_buyer_that_vanishes_and_keeps_its_prompts_if
 
 #[tokio::test]
 async fn the_buyer_recovers_its_deposit_from_a_seller_that_vanishes_and_after_expiry_anyone_can() {
-    let mut market = Market::start("--no-audit").await;
+    let mut market = Market::start("--no-audit --dispute-window 8").await;
     receipt_id(&market.chat("Hello").await);
     let hand = Hand::new(&market).await;
     let expiry = UNIX_EPOCH.elapsed().unwrap().as_secs() + 10;
