@@ -35,7 +35,10 @@ fn run() -> anyhow::Result<ExitCode> {
     let Cli { command } = Cli::parse();
     let filter =
         EnvFilter::try_from_env("EARNEST_LOG").unwrap_or_else(|_| command.log_filter().into());
-    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .log_internal_errors(false);
     logger.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
 
     let runtime = tokio::runtime::Runtime::new()?;
