@@ -2,7 +2,7 @@
 
 use earnest_evidence::{
     calibrate::{Calibration, MAX_ITEMS, MeasuredAt, Profile, Step},
-    generate::Family,
+    generate::{self, Family},
     item::Item,
 };
 use earnest_harness::{B256, Call, Manifest, Usd, api::Ask};
@@ -37,7 +37,7 @@ pub(crate) enum Measured {
 impl Buyer {
     /// What an audited deal for requests like `sample` will ask. Calibrates if nothing says.
     pub(crate) async fn plan(&self, lane: &LaneKey, sample: &Priced) -> Result<Plan, Error> {
-        let mut own = self.own_items(sample);
+        let mut own = self.own_items(sample)?;
         let is_own = !own.is_empty();
         if let Some((p0, p1)) = self.config.audit.rates() {
             let generated =
@@ -72,16 +72,20 @@ impl Buyer {
     /// Calibrates through the seller for requests like `sample`, or gives what the books have on it.
     pub async fn calibrate(&self, sample: Call) -> Result<Profile, Error> {
         let sample = Priced::new(&self.seller.offer().await?.manifest, sample)?;
-        self.measure(&self.lane_of(&sample), &sample, held_out(&mut self.own_items(&sample))).await
+        self.measure(&self.lane_of(&sample), &sample, held_out(&mut self.own_items(&sample)?)).await
     }
 
-    /// The buyer's own items for the sample's model and effort.
-    fn own_items(&self, sample: &Priced) -> Vec<Item> {
+    /// The buyer's own items for the sample's model and effort, made to look like it.
+    fn own_items(&self, sample: &Priced) -> Result<Vec<Item>, Error> {
         let setting = |ask: &Ask| (ask.model.clone(), ask.effort.clone());
         let wanted = sample.quote.ask.as_ref().map(setting);
         let asks =
             |item: &&Item| Ask::read(item.call.api()?, &item.call.body).ok().as_ref().map(setting);
-        self.inputs.pool.iter().filter(|item| asks(item) == wanted).cloned().collect()
+        let mut own: Vec<_> =
+            self.inputs.pool.iter().filter(|item| asks(item) == wanted).cloned().collect();
+        generate::dress(&mut own, &sample.call)
+            .map_err(|error| Error::Unauditable(error.to_string()))?;
+        Ok(own)
     }
 
     async fn measure(
