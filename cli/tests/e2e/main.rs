@@ -9,4 +9,5 @@ mod relay;
 mod sandbox;
 mod stock;
 mod support;
+mod vectors;
 mod verify;
