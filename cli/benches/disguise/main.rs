@@ -22,11 +22,12 @@ use self::{
 
 const EARNEST: &str = env!("CARGO_BIN_EXE_earnest");
 
-/// The agent's requests in each run. About as many challenges go with them.
-const REQUESTS: usize = 600;
+/// The agent's requests in a run with each kind of pool. About as many challenges go with them.
+const OWN_REQUESTS: usize = 600;
+const GENERATED_REQUESTS: usize = 250;
 
 /// The agent's requests in the deal whose spending is measured.
-const LONG_DEAL: usize = 3_000;
+const LONG_DEAL: usize = 1_500;
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -49,9 +50,10 @@ async fn main() -> anyhow::Result<()> {
 async fn disguise(has_own_pool: bool, traffic: Traffic) -> anyhow::Result<String> {
     let dir = tempfile::tempdir()?;
     let pool = dir.path().join("pool.jsonl");
+    let requests = if has_own_pool { OWN_REQUESTS } else { GENERATED_REQUESTS };
     let mut options = vec!["--p0=0.6", "--p1=0.2", "--challenge-rate=1", "--budget=3"];
     if has_own_pool {
-        fs::write(&pool, agent::evaluation_file(2 * REQUESTS))?;
+        fs::write(&pool, agent::evaluation_file(2 * requests))?;
         options.extend(["--pool", pool.to_str().context("the folder's name is not UTF-8")?]);
     }
     let mut sandbox =
@@ -65,7 +67,7 @@ async fn disguise(has_own_pool: bool, traffic: Traffic) -> anyhow::Result<String
     let agent = Agent::new(sandbox.client().clone());
     agent.work(Traffic::Serial, 1).await?;
     tap.take();
-    let real: HashSet<_> = agent.work(traffic, REQUESTS).await?.into_iter().collect();
+    let real: HashSet<_> = agent.work(traffic, requests).await?.into_iter().collect();
     let orders = tap.take();
     sandbox.stop().await;
 
