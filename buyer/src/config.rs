@@ -15,6 +15,8 @@ use crate::Error;
 pub struct Config {
     /// Where agents reach it. Only loopback is allowed.
     pub listen: SocketAddr,
+    /// Where health, readiness and metrics are served in plain HTTP, for the operator alone.
+    pub monitor: Option<SocketAddr>,
     /// The trust file.
     pub trust: PathBuf,
     /// The SQLite file.
@@ -86,6 +88,7 @@ impl Config {
     ) -> Self {
         Self {
             listen,
+            monitor: None,
             trust: "trust.json".into(),
             books: "buyer.sqlite".into(),
             proxy,

@@ -7,10 +7,12 @@
 
 mod books;
 mod calibrate;
+mod checkup;
 mod config;
 mod deal;
 mod drand;
 mod error;
+mod history;
 mod lanes;
 mod order;
 mod purse;

@@ -5,6 +5,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use earnest_harness::manifest::{read_roots, write_roots};
 use serde::de::DeserializeOwned;
 
 /// The largest file that is read: a bundle at its limit.
@@ -24,18 +25,22 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
 }
 
 /// A TOML file's contents.
+#[allow(dead_code)]
 pub fn toml<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
-    let text = text(path)?;
-    // Only the line's number is shown, since the line itself may hold a token or a password.
-    toml::from_str(&text).map_err(|error| {
-        let line = 1 + text[..error.span().unwrap_or_default().start].matches('\n').count();
-        anyhow!("{}, line {line}: {}", path.display(), error.message())
-    })
+    crate::settings::resolve(path, &text(path)?, Vec::new())
 }
 
 /// A JSON file's contents.
 pub fn json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     serde_json::from_str(&text(path)?).with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// The root certificates in a PEM file, which must hold at least one.
+pub fn roots(path: &Path) -> anyhow::Result<String> {
+    let roots = read_roots(&text(path)?).unwrap_or_default();
+    ensure!(!roots.is_empty(), "{} holds no PEM certificate", path.display());
+    // Written anew, so that a private key in the same file goes no further.
+    Ok(write_roots(&roots))
 }
 
 /// The key in a file that only its owner can read.

@@ -3,6 +3,8 @@
 mod commands;
 mod files;
 mod service;
+mod settings;
+mod view;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -21,6 +23,16 @@ const UNUSABLE: u8 = 2;
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
+    /// How to write the log on standard error. EARNEST_LOG says what goes in it
+    #[arg(long, global = true, env = "EARNEST_LOG_FORMAT", default_value = "text")]
+    #[arg(value_name = "FORMAT", display_order = 100)]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 fn main() -> ExitCode {
@@ -32,18 +44,27 @@ fn main() -> ExitCode {
 
 fn run() -> anyhow::Result<ExitCode> {
     files::load_dotenv()?;
-    let Cli { command } = Cli::parse();
-    let filter =
-        EnvFilter::try_from_env("EARNEST_LOG").unwrap_or_else(|_| command.log_filter().into());
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .log_internal_errors(false);
-    logger.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    let Cli { command, log_format } = Cli::parse();
+    start_log(command.log_filter(), log_format);
+    service::raise_open_file_limit();
 
     let runtime = tokio::runtime::Runtime::new()?;
     let status = runtime.block_on(command.run());
     // Whatever is still running is in the books, and must not hold up the exit.
     runtime.shutdown_background();
     status
+}
+
+fn start_log(default_filter: &str, format: LogFormat) {
+    let filter = EnvFilter::try_from_env("EARNEST_LOG").unwrap_or_else(|_| default_filter.into());
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        // A failed write would be reported on standard error too, which panics on a full disk.
+        .log_internal_errors(false);
+    match format {
+        LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
 }

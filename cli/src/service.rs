@@ -7,18 +7,23 @@ use std::{
     str::FromStr,
 };
 
-use anyhow::Context;
+use anyhow::ensure;
+use earnest_service::Server;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::de::DeserializeOwned;
 use tokio::{
-    net::{TcpListener, TcpSocket},
+    net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::files;
+use crate::{
+    files,
+    settings::{self, Override},
+};
 
-/// Connections that may wait to be accepted.
-const BACKLOG: u32 = 4096;
+/// The exit status of a process that a second signal has cut short.
+const INTERRUPTED: i32 = 130;
 
 /// Where a role's settings and key are.
 #[derive(clap::Args)]
@@ -29,6 +34,9 @@ pub struct Identity {
     /// The key's file [default: ROLE.key beside the settings]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
+    /// A setting in place of the file's and the environment's, such as listen=127.0.0.1:9000
+    #[arg(long, value_name = "NAME=VALUE")]
+    set: Vec<Override>,
 }
 
 /// A long-running process.
@@ -50,9 +58,20 @@ impl Identity {
         let config =
             path::absolute(self.config.clone().unwrap_or_else(|| format!("{role}.toml").into()))?;
         let key = self.key.clone().unwrap_or_else(|| config.with_file_name(format!("{role}.key")));
-        let loaded = (files::toml(&config)?, files::key(&key)?);
+        let maker = if role == "proxy" { "seller" } else { role };
+        ensure!(
+            config.exists(),
+            "there is no {}; `earnest init {maker}` makes one",
+            config.display()
+        );
+        let loaded = (settings::read(&config, role, &self.set)?, files::key(&key)?);
         std::env::set_current_dir(config.parent().unwrap_or(Path::new("/")))?;
         Ok(loaded)
+    }
+
+    /// Whether any flag was given.
+    pub fn is_given(&self) -> bool {
+        self.config.is_some() || self.key.is_some() || !self.set.is_empty()
     }
 }
 
@@ -71,28 +90,43 @@ impl Service {
     }
 }
 
-/// A token that SIGTERM or Ctrl-C cancels.
+/// A token that SIGTERM or Ctrl-C cancels. A second one ends the process at once.
 pub fn on_signal() -> anyhow::Result<CancellationToken> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = CancellationToken::new();
     let cancel = shutdown.clone().drop_guard();
     tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        let mut next =
+            async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+        next().await;
+        tracing::info!("finishing the work in progress; signal again to stop at once");
         drop(cancel);
+        next().await;
+        std::process::exit(INTERRUPTED);
     });
     Ok(shutdown)
 }
 
-/// Listens on `address`, with room for a thousand callers at once.
+/// Listens on `address`, and says so.
 pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    let bind = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
-    };
-    let listener = bind().with_context(|| format!("cannot listen on {address}"))?;
+    let listener = earnest_service::listen(address)?;
     tracing::info!("listening on {}", listener.local_addr()?);
     Ok(listener)
+}
+
+/// A server on `address`, whose metrics are on `monitor`.
+pub fn server(address: SocketAddr, monitor: Option<SocketAddr>) -> anyhow::Result<Server> {
+    let monitor = monitor.map(earnest_service::listen).transpose()?;
+    Ok(Server { monitor, ..listen(address)?.into() })
+}
+
+/// Takes all the open files that the system allows. The usual 1,024 would last a few hundred calls.
+pub fn raise_open_file_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // macOS reports no maximum, and refuses more than this.
+    let current = maximum.or(Some(10_240));
+    if let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current, maximum }) {
+        tracing::warn!(%cause, "the limit on open files was not raised");
+    }
 }

@@ -18,6 +18,8 @@ const MIN_TOKEN: usize = 16;
 pub struct Config {
     /// Where to listen.
     pub listen: SocketAddr,
+    /// Where health, readiness and metrics are served in plain HTTP, for the operator alone.
+    pub monitor: Option<SocketAddr>,
     /// The access tokens of the provers that may use the relay.
     pub tokens: Vec<Token>,
     /// The only places that the relay connects to.

@@ -11,7 +11,6 @@ mod dial;
 mod key;
 mod rulings;
 mod server;
-mod visitors;
 
 pub use self::{
     config::{Config, ConfigError, Host, Limits, Token},

@@ -1,9 +1,12 @@
 //! Accepts connections, and sorts them by ALPN into provers' links and visitors' HTTP.
 
+mod observed;
+
 use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{Router, serve::Listener};
 use earnest_leg::link::{self, Closure, Link, Message, Relay};
+use earnest_service::{Place, Traffic, Visitors};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -20,12 +23,7 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    Config, ConfigError, HTTP, NotaryKey, Token,
-    dial::AllowList,
-    rulings,
-    visitors::{Place, Visitors},
-};
+use crate::{Config, ConfigError, HTTP, NotaryKey, Token, dial::AllowList, rulings};
 
 /// How long a connection has to finish its handshake and be admitted.
 const GREETING: Duration = Duration::from_secs(10);
@@ -44,7 +42,8 @@ pub async fn serve(
     shutdown: CancellationToken,
 ) -> Result<(), ServeError> {
     config.check()?;
-    let Config { tokens, hosts, limits, beacon, .. } = config;
+    let Config { tokens, hosts, limits, beacon, monitor, .. } = config;
+    let traffic = Traffic::default();
     let notary = Arc::new(Notary {
         tls: acceptor(&key)?,
         provers: tokens
@@ -56,10 +55,11 @@ pub async fn serve(
             dialer: AllowList::new(hosts),
             limits: limits.relay(),
         },
-        visitors: Visitors::new(limits),
-        router: rulings::router(key.ruling_signer(), beacon, &limits),
+        visitors: Visitors::new(limits.visitors, limits.visitors_per_address),
+        router: traffic.count(rulings::router(key.ruling_signer(), beacon, &limits)),
         shutdown,
     });
+    let _watched = monitor.map(|address| notary.watch(address, traffic, limits)).transpose()?;
 
     let (mut connections, mut newest) = (JoinSet::new(), VecDeque::<CancellationToken>::new());
     loop {
@@ -98,6 +98,9 @@ pub enum ServeError {
     /// TLS could not be set up.
     #[error("cannot set up TLS: {0}")]
     Tls(#[from] rustls::Error),
+    /// The monitor's address cannot be had.
+    #[error(transparent)]
+    Monitor(#[from] earnest_service::ListenError),
 }
 
 fn acceptor(key: &NotaryKey) -> Result<TlsAcceptor, ServeError> {
@@ -124,7 +127,7 @@ struct Notary {
 
 enum Admission<'a> {
     Prover(Link<Stream>, SemaphorePermit<'a>),
-    Visitor(Stream, Place<'a>),
+    Visitor(Stream, Place),
     /// It has been told why.
     Refused(Stream),
 }

@@ -12,6 +12,13 @@ use url::Url;
 pub struct Config {
     /// Where to listen.
     pub listen: SocketAddr,
+    /// Where health, readiness and metrics are served in plain HTTP, for the operator alone.
+    pub monitor: Option<SocketAddr>,
+    /// The certificate to serve HTTPS with. With none, a front must do that.
+    pub tls: Option<earnest_service::Tls>,
+    /// Bounds on connections and unpaid requests.
+    #[serde(default)]
+    pub limits: earnest_service::Limits,
     /// The manifest's file.
     pub manifest: PathBuf,
     /// The name in its challenges, usually its public host.

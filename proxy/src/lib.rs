@@ -5,10 +5,12 @@
 //! collects what it is owed.
 
 mod books;
+mod checkup;
 mod config;
 mod deals;
 mod fulfil;
 mod keeper;
+mod observed;
 mod secrets;
 mod sell;
 mod server;
@@ -18,7 +20,7 @@ use std::{ops::Deref, sync::Arc};
 
 use earnest_escrow::{Escrow, method::Issuer};
 use earnest_harness::{InvalidManifest, Manifest, Signer, digest};
-use tokio::net::TcpListener;
+use earnest_service::Server;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{books::Books, deals::Deals};
@@ -116,14 +118,16 @@ impl Proxy {
     /// Serves until `shutdown`, and then finishes the orders in progress.
     pub async fn serve(
         self,
-        listener: TcpListener,
+        server: impl Into<Server>,
         shutdown: CancellationToken,
     ) -> std::io::Result<()> {
+        let server: Server = server.into();
         let serving = async {
-            let served = server::serve(self.clone(), listener, shutdown).await;
+            let router = server.throttle(server::router(self.clone()));
+            server.serve(router, self.clone(), shutdown).await;
             self.running.close();
             self.running.wait().await;
-            served
+            Ok(())
         };
         tokio::select! {
             served = serving => served,

@@ -13,8 +13,6 @@ use axum::{
 use earnest_escrow::method::{self, Code, Refusal, paths};
 use earnest_harness::{api::Api, delivery};
 use mpp::PaymentChallenge;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     Proxy,
@@ -25,11 +23,7 @@ use crate::{
 /// The largest message about a deal.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
-pub(crate) async fn serve(
-    proxy: Proxy,
-    listener: TcpListener,
-    shutdown: CancellationToken,
-) -> std::io::Result<()> {
+pub(crate) fn router(proxy: Proxy) -> Router {
     /// A handler that passes a JSON message to a method of the proxy, and returns its answer as JSON.
     macro_rules! message {
         ($method:ident) => {
@@ -47,7 +41,7 @@ pub(crate) async fn serve(
     let receipt = async |State(proxy): State<Proxy>, Path(link): Path<String>| {
         proxy.answer(Rails(proxy.clone()).receipt(&link).await)
     };
-    let router = Router::new()
+    Router::new()
         .route(
             paths::MANIFEST,
             get(async |State(proxy): State<Proxy>| Json(proxy.manifest.signed().clone())),
@@ -66,8 +60,7 @@ pub(crate) async fn serve(
         .fallback(async |State(proxy): State<Proxy>, request: Request| {
             proxy.answer(proxy.paid(request).await)
         })
-        .with_state(proxy);
-    earnest_service::serve(listener, router, shutdown).await
+        .with_state(proxy)
 }
 
 impl Proxy {

@@ -173,6 +173,7 @@ impl Layout<'_> {
         hosts.dedup();
         earnest_notary::Config {
             listen: self.setup.notary,
+            monitor: None,
             tokens: vec![self.setup.notary_token.clone().into()],
             hosts,
             limits: earnest_notary::Limits::default(),
@@ -183,6 +184,9 @@ impl Layout<'_> {
     pub(crate) fn proxy(&self) -> anyhow::Result<earnest_proxy::Config> {
         Ok(earnest_proxy::Config {
             listen: self.setup.proxy,
+            monitor: None,
+            tls: None,
+            limits: Default::default(),
             manifest: MANIFEST.into(),
             realm: self.setup.proxy.ip().to_string(),
             rpc: http(self.setup.chain)?,

@@ -1,37 +1,40 @@
-//! What Earnest's long-running processes share: serving HTTP, the clock, and trying again.
+//! What Earnest's long-running processes share: serving HTTP, being watched, the clock, and trying
+//! again.
+//!
+//! A [`Server`] puts TLS, [`Limits`] and a graceful shutdown around a router. A process that is
+//! [`Observed`] also gets health, readiness and metrics. `docs/operations.md` is the operator's
+//! manual.
 
+mod connection;
+mod limits;
+mod metrics;
+mod monitor;
+mod paced;
 mod returned;
+mod server;
+mod throttle;
+mod tls;
+mod visitors;
 
 use std::{
     fmt::Display,
     time::{Duration, SystemTime},
 };
 
-use axum::{
-    Router,
-    http::{HeaderMap, header},
-    routing::get,
-    serve::ListenerExt,
+use axum::http::{HeaderMap, header};
+
+pub use self::{
+    limits::Limits,
+    metrics::{Reading, Traffic},
+    monitor::{Check, HEALTH_PATH, METRICS_PATH, Monitor, Observed, READY_PATH},
+    returned::returned_headers,
+    server::{ListenError, Server, listen},
+    tls::{Tls, TlsError},
+    visitors::{Place, Visitors},
 };
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
-pub use self::returned::returned_headers;
-
-/// Where a process says that it is up.
-pub const HEALTH_PATH: &str = "/earnest/health";
-
-/// Serves `router` until `shutdown`, and then until its responses have ended.
-pub async fn serve(
-    listener: TcpListener,
-    router: Router,
-    shutdown: CancellationToken,
-) -> std::io::Result<()> {
-    // Without this, each small event waits for the peer's delayed ACK.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let router = router.route(HEALTH_PATH, get("ok"));
-    axum::serve(listener, router).with_graceful_shutdown(shutdown.cancelled_owned()).await
-}
+/// What the paths of Earnest's own endpoints begin with. Any other path is a call.
+pub const OWN_PATHS: &str = "/earnest/";
 
 /// A request's `Content-Length`, or zero.
 pub fn declared_length(headers: &HeaderMap) -> usize {

@@ -1,6 +1,7 @@
 //! The buyer's books.
 
 mod deals;
+mod history;
 mod orders;
 pub(crate) mod records;
 

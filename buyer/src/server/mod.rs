@@ -1,21 +1,24 @@
 //! The local endpoint: the LLM APIs for an agent, and the buyer's own under `/earnest`.
 
+mod control;
+mod observed;
+mod origin;
 mod respond;
 
 use axum::{
     Json, Router,
     body::to_bytes,
-    extract::{Path, Request, State},
+    extract::{Request, State},
     http::{HeaderMap, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::get,
 };
 use earnest_harness::{B256, MAX_BODY_BYTES, Unserved, api::Api, digest::sha256};
+use earnest_service::Server;
 use serde::Serialize;
 use serde_json::json;
 use subtle::ConstantTimeEq;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::respond::Dialect;
@@ -41,6 +44,11 @@ impl ApiKey {
         Ok(Self(sha256(key)))
     }
 
+    /// Lets only callers that have this key reach `router`.
+    pub fn guard(self, router: Router) -> Router {
+        router.layer(middleware::from_fn_with_state(self, authenticate))
+    }
+
     fn is_in(self, headers: &HeaderMap) -> bool {
         let value = |name: &str| headers.get(name).map(|value| value.as_bytes());
         let bearer =
@@ -54,34 +62,23 @@ impl ApiKey {
 
 impl Buyer {
     /// Serves callers that have `api_key` until `shutdown`, and then finishes their calls.
+    ///
+    /// `more` is served beside that, and is for its maker to [`guard`](ApiKey::guard).
     pub async fn serve(
         self,
-        listener: TcpListener,
+        server: Server,
         api_key: ApiKey,
+        more: Router,
         shutdown: CancellationToken,
-    ) -> std::io::Result<()> {
-        let router = Router::new()
-            .route(
-                "/earnest/status",
-                get(async |State(buyer): State<Self>| found(buyer.status().await.map(Some))),
-            )
-            .route("/earnest/receipts/{id}", get(receipt))
-            .route("/earnest/deals/{id}/bundle", get(bundle))
-            .route(
-                "/earnest/close",
-                post(async |State(buyer): State<Self>| Json(buyer.close_deals())),
-            )
-            .route(
-                "/earnest/resume",
-                post(async |State(buyer): State<Self>| found(buyer.resume().await.map(Some))),
-            )
+    ) {
+        let router = control::router()
             .route("/v1/models", get(models))
             .fallback(call)
-            .layer(middleware::from_fn_with_state(api_key, authenticate))
             .with_state(self.clone());
-        let served = earnest_service::serve(listener, router, shutdown).await;
+        let router = more.merge(api_key.guard(router));
+        let router = router.layer(middleware::from_fn(origin::refuse_others));
+        server.serve(router, self.clone(), shutdown).await;
         self.shut_down().await;
-        served
     }
 }
 
@@ -142,17 +139,6 @@ async fn models(State(buyer): State<Buyer>) -> Response {
         let data: Vec<_> = names.iter().map(model).collect();
         Some(json!({"object": "list", "data": data, "has_more": false, "first_id": names.first(), "last_id": names.last()}))
     }))
-}
-
-async fn receipt(State(buyer): State<Buyer>, Path(id): Path<String>) -> Response {
-    found(match id.parse() {
-        Ok(id) => buyer.receipt(id).await,
-        Err(()) => Ok(None),
-    })
-}
-
-async fn bundle(State(buyer): State<Buyer>, Path(id): Path<B256>) -> Response {
-    found(buyer.bundle(id).await)
 }
 
 fn found(result: Result<Option<impl Serialize>, Error>) -> Response {

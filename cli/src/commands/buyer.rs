@@ -9,14 +9,15 @@ use earnest_harness::{Call, Signer};
 
 use crate::{
     files,
-    service::{Service, listen},
+    service::{Service, server},
+    view::dashboard,
 };
 
 pub async fn run(service: Service) -> anyhow::Result<ExitCode> {
     let (config, signer): (Config, Signer) = service.identity.load("buyer")?;
-    let api_key = ApiKey::new(std::env::var(API_KEY_VARIABLE).unwrap_or_default().trim())?;
+    let api_key = read_api_key()?;
     let sample = config.sample.as_deref().map(files::text).transpose()?;
-    let (address, path) = (config.listen, config.sample_path.clone());
+    let (address, monitor, path) = (config.listen, config.monitor, config.sample_path.clone());
     tracing::info!(buyer = %signer.address(), budget = %config.budget, "starting");
 
     let buyer = start(config, signer).await?;
@@ -32,12 +33,30 @@ pub async fn run(service: Service) -> anyhow::Result<ExitCode> {
         None => tracing::info!("a deal will be prepared when the first request comes"),
     }
     let shutdown = service.shutdown()?;
-    buyer.serve(listen(address)?, api_key, shutdown).await?;
+    let server = server(address, monitor)?;
+    tracing::info!(
+        "the dashboard is at http://{}{}",
+        server.listener.local_addr()?,
+        dashboard::PATH
+    );
+    let pages = dashboard::router(buyer.clone(), api_key);
+    buyer.serve(server, api_key, pages, shutdown).await;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The key that agents must present.
+pub fn read_api_key() -> anyhow::Result<ApiKey> {
+    Ok(ApiKey::new(std::env::var(API_KEY_VARIABLE).unwrap_or_default().trim())?)
 }
 
 /// Starts a buyer with the files that its settings name.
 pub async fn start(config: Config, signer: Signer) -> anyhow::Result<Buyer> {
+    let inputs = read_inputs(&config, signer)?;
+    Ok(Buyer::start(config, inputs).await?)
+}
+
+/// Reads the files that a buyer's settings name.
+pub fn read_inputs(config: &Config, signer: Signer) -> anyhow::Result<Inputs> {
     let pool = config
         .audit
         .pool
@@ -48,6 +67,5 @@ pub async fn start(config: Config, signer: Signer) -> anyhow::Result<Buyer> {
             .with_context(|| file.display().to_string())
     });
     let (pool, profile) = (pool.transpose()?.unwrap_or_default(), profile.transpose()?);
-    let inputs = Inputs { signer, trust: files::json(&config.trust)?, pool, profile };
-    Ok(Buyer::start(config, inputs).await?)
+    Ok(Inputs { signer, trust: files::json(&config.trust)?, pool, profile })
 }

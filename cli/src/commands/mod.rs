@@ -4,11 +4,14 @@ mod audit;
 mod bond;
 mod buyer;
 mod calibrate;
+mod completions;
 mod deal;
 mod demo;
 mod deploy;
 mod dispute;
+mod doctor;
 mod earnings;
+mod init;
 mod measure;
 mod money;
 mod notary;
@@ -19,6 +22,7 @@ mod verify;
 
 use std::process::ExitCode;
 
+pub use self::verify::{Report, examine};
 use crate::service::Service;
 
 #[derive(clap::Subcommand)]
@@ -33,6 +37,13 @@ pub enum Command {
     Calibrate(Box<calibrate::Args>),
     /// Audit an endpoint's effort directly, with no seller
     Audit(Box<audit::Args>),
+    /// Make the key and the settings of a notary, a seller or a buyer
+    #[command(subcommand)]
+    Init(Box<init::Role>),
+    /// Check a role's settings, money and connections, and say how to fix what is wrong
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
     /// Serve agents a local LLM API that pays, verifies and audits
     Buyer(Service),
     /// Sell an upstream's calls, with receipts
@@ -61,6 +72,9 @@ impl Command {
             Self::Verify(args) => verify::run(args).await,
             Self::Calibrate(args) => calibrate::run(*args).await,
             Self::Audit(args) => audit::run(*args).await,
+            Self::Init(role) => init::run(*role).await,
+            Self::Doctor(args) => doctor::run(args).await,
+            Self::Completions(args) => completions::run(args),
             Self::Buyer(service) => buyer::run(service).await,
             Self::Proxy(service) => proxy::run(service).await,
             Self::Notary(service) => notary::run(service).await,

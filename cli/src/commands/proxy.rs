@@ -5,23 +5,36 @@ use std::process::ExitCode;
 use anyhow::Context;
 use earnest_harness::{Signer, manifest::Document};
 use earnest_proxy::{Config, Proxy, Secrets};
+use earnest_service::{Server, Tls};
 
 use crate::{
     files,
-    service::{Service, listen},
+    service::{Service, server},
 };
 
 pub async fn run(service: Service) -> anyhow::Result<ExitCode> {
     let (config, signer): (Config, Signer) = service.identity.load("proxy")?;
-    let manifest = files::text(&config.manifest)?;
-    let document =
-        Document::parse(&manifest).with_context(|| config.manifest.display().to_string())?;
-    let keyed = document.upstreams.iter().filter(|(_, upstream)| upstream.credential.is_some());
+    let (manifest, document) = read_manifest(&config)?;
+    let tls = config.tls.as_ref().map(Tls::acceptor).transpose()?;
     tracing::info!(seller = %signer.address(), "starting");
-    let secrets = Secrets::from_environment(signer, keyed.map(|(name, _)| name.as_str()))?;
+    let secrets = read_secrets(signer, &document)?;
 
     let proxy = Proxy::start(&config, manifest, secrets).await?;
     let shutdown = service.shutdown()?;
-    proxy.serve(listen(config.listen)?, shutdown).await?;
+    let server = Server { tls, limits: config.limits, ..server(config.listen, config.monitor)? };
+    proxy.serve(server, shutdown).await?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The text of the manifest that the settings name, and what it says.
+pub fn read_manifest(config: &Config) -> anyhow::Result<(String, Document)> {
+    let text = files::text(&config.manifest)?;
+    let document = Document::parse(&text).with_context(|| config.manifest.display().to_string())?;
+    Ok((text, document))
+}
+
+/// The notary's token, and a key for each of the manifest's upstreams that takes one.
+pub fn read_secrets(signer: Signer, document: &Document) -> anyhow::Result<Secrets> {
+    let keyed = document.upstreams.iter().filter(|(_, upstream)| upstream.credential.is_some());
+    Ok(Secrets::from_environment(signer, keyed.map(|(name, _)| name.as_str()))?)
 }

@@ -1,12 +1,15 @@
 //! Tests of whole processes, through the `earnest` binary and real sockets.
 
+mod dashboard;
 mod demo;
 mod heartwood;
 mod measure;
 mod money;
+mod operations;
 mod purchase;
 mod relay;
 mod sandbox;
+mod setup;
 mod stock;
 mod support;
 mod vectors;

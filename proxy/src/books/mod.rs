@@ -3,6 +3,7 @@
 mod deals;
 mod orders;
 mod payments;
+mod readings;
 pub(crate) mod records;
 
 use std::fmt::Display;

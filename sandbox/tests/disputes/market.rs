@@ -224,6 +224,7 @@ async fn start_notary(upstream_port: u16, beacon: &Beacon) -> (NotaryLink, Addre
     let listen = listener.local_addr().unwrap();
     let config = Config {
         listen,
+        monitor: None,
         tokens: vec![TOKEN.into()],
         hosts: vec![Host { name: HOST.into(), port: upstream_port, local: true }],
         limits: Default::default(),

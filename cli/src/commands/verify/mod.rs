@@ -46,11 +46,15 @@ pub struct Args {
     /// Print a JSON object for each file, one to a line
     #[arg(long)]
     json: bool,
+    /// Also write the report as one HTML file, which holds the prompt and the answer
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub async fn run(
-    Args { file, trust, pool, online, drand, json }: Args,
+    Args { file, trust, pool, online, drand, json, html }: Args,
 ) -> anyhow::Result<ExitCode> {
+    ensure!(html.is_none() || !file.is_dir(), "--html takes one file, not a folder");
     let paths = match file.is_dir() {
         true => json_files(&file, trust.as_deref())?,
         false => vec![file.clone()],
@@ -59,6 +63,9 @@ pub async fn run(
         Some(pool) => of_heartwood(&paths, &pool, online.then_some(&drand)).await,
         None => of_earnest(&paths, trust.as_deref()),
     };
+    if let Some(page) = html {
+        crate::view::write_report(&reports[0], &file, &page)?;
+    }
 
     let mut out = std::io::stdout().lock();
     for (report, path) in reports.iter().zip(&paths) {

@@ -71,7 +71,7 @@ impl Report {
             self.checks().map(|(name, passed)| json!({"name": name, "passed": passed})).collect();
         let mut object = json!({
             "file": file.to_string_lossy(), "valid": self.verdict == Verdict::Valid, "result": self.verdict,
-            "summary": self.summary, "checks": checks, "failure": self.failure,
+            "summary": self.summary, "checks": checks, "failure": self.failure, "caveats": self.caveats,
         });
         for (name, fact) in self.facts.as_object().into_iter().flatten() {
             object[name] = fact.clone();

@@ -1,0 +1,117 @@
+//! The upstreams and networks that have a name, and the flags that several roles share.
+
+use std::{path::PathBuf, str::FromStr};
+
+use anyhow::{bail, ensure};
+use earnest_escrow::Wallet;
+use earnest_evidence::beacon::Chain;
+use earnest_harness::{Address, Domain, Signer, api::Api, manifest::Origin};
+use url::Url;
+
+use crate::files;
+
+pub const UPSTREAM_HELP: &str =
+    "anthropic, openai, openrouter, or the https URL of a server with OpenAI's Chat Completions";
+
+/// A provider's API.
+#[derive(Clone)]
+pub struct Upstream {
+    /// Its name in a manifest.
+    pub name: &'static str,
+    pub url: Origin,
+    pub apis: &'static [Api],
+}
+
+impl FromStr for Upstream {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, url, apis): (_, _, &[Api]) = match text {
+            "anthropic" => ("anthropic", "https://api.anthropic.com", &[Api::Messages]),
+            "openai" => ("openai", "https://api.openai.com", &[Api::Chat, Api::Responses]),
+            "openrouter" => ("openrouter", "https://openrouter.ai/api", &[Api::Chat]),
+            // An SDK's base URL often ends in `/v1`, which every route has already.
+            url => ("custom", url.trim_end_matches('/').trim_end_matches("/v1"), &[Api::Chat]),
+        };
+        Ok(Self { name, url: url.parse().map_err(|_| format!("expected {UPSTREAM_HELP}"))?, apis })
+    }
+}
+
+/// Where the escrow is.
+#[derive(clap::Args)]
+pub struct Escrow {
+    /// The chain, by name
+    #[arg(long, required_unless_present = "rpc")]
+    network: Option<Network>,
+    /// A JSON-RPC endpoint, for another chain or in place of the network's own
+    #[arg(long, value_name = "URL", env = "EARNEST_RPC", hide_env_values = true)]
+    rpc: Option<Url>,
+    /// The escrow contract. There is no public one: `earnest deploy` makes one
+    #[arg(long, value_name = "ADDRESS")]
+    escrow: Address,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Network {
+    /// Tempo's mainnet, with real money
+    Tempo,
+    /// Tempo's testnet, Moderato
+    TempoTestnet,
+}
+
+impl Network {
+    /// Its chain id and public endpoint, as the `mpp` crate has them.
+    fn facts(self) -> (u64, &'static str) {
+        match self {
+            Self::Tempo => (4217, "https://rpc.tempo.xyz"),
+            Self::TempoTestnet => (42431, "https://rpc.moderato.tempo.xyz"),
+        }
+    }
+}
+
+impl Escrow {
+    /// The endpoint, and the contract on its chain. One that is not a preset's is asked for its id.
+    pub async fn locate(&self, signer: &Signer) -> anyhow::Result<(Url, Domain)> {
+        let named = self.network.map(Network::facts);
+        let (rpc, chain_id) = match (&self.rpc, named) {
+            (Some(rpc), _) => (rpc.clone(), Wallet::connect(rpc.clone(), signer).await?.chain_id()),
+            (None, Some((chain_id, rpc))) => (rpc.parse()?, chain_id),
+            (None, None) => bail!("give --network or --rpc"),
+        };
+        ensure!(
+            named.is_none_or(|(id, _)| id == chain_id),
+            "--rpc or EARNEST_RPC is on chain {chain_id}, which is not that network"
+        );
+        Ok((rpc, Domain { chain_id, contract: self.escrow }))
+    }
+}
+
+/// Which randomness orders the pools.
+#[derive(clap::Args)]
+pub struct Beacon {
+    /// The escrow's drand chain, as a trust file's `beacon` [default: drand's quicknet]
+    #[arg(long, value_name = "FILE", env = "EARNEST_BEACON")]
+    beacon: Option<PathBuf>,
+}
+
+impl Beacon {
+    pub fn chain(&self) -> anyhow::Result<Chain> {
+        let chain = self.beacon.as_deref().map_or_else(|| Ok(Chain::quicknet()), files::json)?;
+        chain.check()?;
+        Ok(chain)
+    }
+}
+
+/// What the upstream's certificate may end at.
+#[derive(clap::Args)]
+pub struct Roots {
+    /// The upstream's root certificates in PEM, in place of the public ones
+    #[arg(long, value_name = "FILE", env = "EARNEST_CA")]
+    ca: Option<PathBuf>,
+}
+
+impl Roots {
+    pub fn own(&self) -> anyhow::Result<Option<String>> {
+        self.ca.as_deref().map(files::roots).transpose()
+    }
+}

@@ -1,0 +1,13 @@
+//! Trying a seller's connections without starting it.
+
+use earnest_harness::Manifest;
+
+use crate::{Runner, Secrets, StartError};
+
+impl Secrets {
+    /// Checks, as a start would, that each key fits `manifest` and that each upstream can be
+    /// attested through its notary. No key is sent to an upstream.
+    pub async fn try_upstreams(self, manifest: &Manifest) -> Result<(), StartError> {
+        Runner::start(manifest, self.notary_token, self.upstream_keys).await.map(drop)
+    }
+}
