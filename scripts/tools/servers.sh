@@ -13,15 +13,7 @@ wanted="nginx haproxy caddy $bun@$bun_version $(cat /etc/debian_version)"
 mkdir -p "$tools/bin"
 if [[ "$(cat "$home/installed" 2>/dev/null)" != "$wanted" ]]; then
   rm -rf "$home"
-  mkdir -p "$home/apt/lists/partial" "$home/apt/archives/partial"
-  apt=(apt-get -qq -o "Dir::State::Lists=$home/apt/lists" -o "Dir::Cache=$home/apt"
-    -o "Dir::Cache::Archives=$home/apt/archives" -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)")
-  "${apt[@]}" update
-  "${apt[@]}" install --download-only --reinstall --no-install-recommends nginx haproxy caddy
-  for package in "$home"/apt/archives/*.deb; do
-    dpkg-deb --extract "$package" "$home/debian"
-  done
-  rm -rf "$home/apt"
+  "$(dirname "$0")/../unpack-debian" "$home" nginx haproxy caddy
   npm install --prefix "$home" --no-save --ignore-scripts --no-audit --no-fund --silent "$bun@$bun_version"
   echo "$wanted" >"$home/installed"
 fi
