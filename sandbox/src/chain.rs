@@ -4,6 +4,7 @@
 //! block of its own. Time follows the wall clock, so windows pass while nothing is sent.
 
 mod anvil;
+mod channels;
 mod journal;
 mod ledger;
 mod rpc;

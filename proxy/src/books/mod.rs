@@ -1,10 +1,12 @@
 //! The seller's books. Every rule that must hold across replicas is a transaction on a deal's row.
 
+mod channels;
 mod deals;
 mod orders;
 mod payments;
 mod readings;
 pub(crate) mod records;
+mod transactions;
 
 use std::fmt::Display;
 
@@ -14,7 +16,7 @@ use earnest_harness::{B256, Manifest, SignedManifest};
 use earnest_service::unix_time;
 use sqlx::{Row, any::AnyRow, query};
 
-pub(crate) use self::{deals::Account, orders::Admission, payments::Standing};
+pub(crate) use self::{channels::Channel, deals::Account, orders::Admission, payments::Standing};
 
 use crate::sell::MAX_CALL;
 

@@ -12,8 +12,11 @@ use earnest_service::{persist, unix_time};
 use serde::Deserialize;
 use sqlx::{Row, any::AnyRow, query};
 
-use super::{Admission, Books, REPLICA_TIMEOUT_SECONDS, unavailable};
-use crate::stock::{Payment, Transaction};
+use super::{Admission, Books, REPLICA_TIMEOUT_SECONDS, channels, unavailable};
+use crate::{
+    sell::MAX_CALL,
+    stock::{Payment, Rail},
+};
 
 /// Where a payment stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -56,25 +59,7 @@ impl Books {
     /// Decides on a settled payment and, if its call is to run, makes it this replica's.
     pub(crate) async fn start(&self, payment: Payment) -> Result<Admission, Refusal> {
         let replica = self.replica;
-        let started = self.db.write(move |db| {
-            Box::pin(async move {
-                let spent = |detail| Ok(Err(Code::InvalidChallenge.because(detail)));
-                match lock(db, payment.id).await? {
-                    Some(Standing::Running) => return Ok(Ok(Admission::Running)),
-                    Some(Standing::Sold) => return Ok(Ok(Admission::Sold)),
-                    Some(Standing::Purged) => return spent("the payment is spent"),
-                    Some(Standing::Owed | Standing::Refunded) => {
-                        return spent("the payment bought nothing, and is refunded");
-                    }
-                    Some(Standing::Pending | Standing::Failed) => {}
-                    None => return spent("the payment did not settle"),
-                }
-                let run =
-                    query("UPDATE payments SET state = 'running', replica = $2 WHERE id = $1");
-                run.bind(payment.id.to_vec()).bind(replica).execute(db).await?;
-                Ok(Ok(Admission::Run))
-            })
-        });
+        let started = self.db.write(move |db| Box::pin(start(db, payment, replica)));
         started.await.map_err(unavailable)?
     }
 
@@ -87,13 +72,14 @@ impl Books {
         due: u64,
     ) -> bool {
         let (delivery, replica) = (purchase.delivery(), self.replica);
+        let price = purchase.receipt.message.price;
         persist("booking a sale", || {
             let (payment, delivery) = (payment.clone(), delivery.clone());
             let (call, order) = (purchase.call.clone(), purchase.order.clone());
             let stored_reply = stored_reply.clone();
             self.db.write(move |db| {
                 Box::pin(async move {
-                    if !end(db, &payment, replica, "sold").await? {
+                    if !end(db, &payment, replica, Some(price)).await? {
                         return Ok(false);
                     }
                     query("UPDATE payments SET signed = $2, request = $3, due = $4 WHERE id = $1")
@@ -124,14 +110,15 @@ impl Books {
         persist("booking a failure", || self.give_back(payment.clone(), self.replica)).await;
     }
 
-    /// Gives back the money for the calls that dead replicas were running.
+    /// Gives back the money for the calls that dead replicas were running, or live ones have lost.
     pub(crate) async fn free_orphaned_payments(&self) -> Result<(), Error> {
         let orphans = query(
             "SELECT payment, replica FROM payments WHERE state = 'running'
-             AND replica NOT IN (SELECT id FROM replicas WHERE seen > $1)",
+             AND (replica NOT IN (SELECT id FROM replicas WHERE seen > $1) OR due < $2)",
         );
-        let alive_since = int(unix_time() - REPLICA_TIMEOUT_SECONDS);
-        for row in orphans.bind(alive_since).fetch_all(self.db.reader()).await? {
+        let orphans =
+            orphans.bind(int(unix_time() - REPLICA_TIMEOUT_SECONDS)).bind(int(unix_time()));
+        for row in orphans.fetch_all(self.db.reader()).await? {
             self.give_back(row.json("payment")?, row.try_get("replica")?).await?;
         }
         Ok(())
@@ -187,42 +174,54 @@ impl Books {
         Purchase::from_delivery(call, row.json("signed")?, &delivery).map_err(Error::new)
     }
 
-    /// The latest transaction signed for `purpose`.
-    pub(crate) async fn transaction(&self, purpose: B256) -> Result<Option<Transaction>, Error> {
-        let select = query("SELECT signed FROM transactions WHERE purpose = $1");
-        let row = select.bind(purpose.to_vec()).fetch_optional(self.db.reader()).await?;
-        row.map(|row| row.json("signed")).transpose()
-    }
-
-    /// Makes `next` the transaction for `purpose`, unless `last` has already been replaced.
-    pub(crate) async fn replace_transaction(
-        &self,
-        purpose: B256,
-        last: Option<B256>,
-        next: &Transaction,
-    ) -> Result<bool, Error> {
-        let replace = query(
-            "INSERT INTO transactions (purpose, hash, signed) VALUES ($1, $2, $3) ON CONFLICT (purpose)
-             DO UPDATE SET hash = $2, signed = $3 WHERE transactions.hash = $4",
-        )
-        .bind(purpose.to_vec())
-        .bind(next.watch.hash.to_vec())
-        .bind(serde_json::to_string(next)?)
-        .bind(last.unwrap_or_default().to_vec());
-        Ok(self.db.execute(replace).await? > 0)
-    }
-
     async fn give_back(&self, payment: Payment, replica: i64) -> Result<(), Error> {
-        let state = "owed";
         let ended = self
             .db
-            .write(move |db| Box::pin(async move { end(db, &payment, replica, state).await }));
+            .write(move |db| Box::pin(async move { end(db, &payment, replica, None).await }));
         ended.await.map(drop)
     }
 
     async fn find(&self, select: Query) -> Result<Option<(Payment, Standing)>, Error> {
         select.fetch_optional(self.db.reader()).await?.as_ref().map(read).transpose()
     }
+}
+
+async fn start(
+    db: &mut Connection,
+    payment: Payment,
+    replica: i64,
+) -> Result<Result<Admission, Refusal>, Error> {
+    let session = match &payment.rail {
+        Rail::Charge { .. } => None,
+        Rail::Session { channel, voucher } => Some((channels::lock(db, *channel).await?, voucher)),
+    };
+    let spent = |detail| Ok(Err(Code::InvalidChallenge.because(detail)));
+    match lock(db, payment.id).await? {
+        Some(Standing::Running) => return Ok(Ok(Admission::Running)),
+        Some(Standing::Sold) => return Ok(Ok(Admission::Sold)),
+        Some(Standing::Purged) => return spent("the payment is spent"),
+        Some(Standing::Owed | Standing::Refunded) => {
+            return spent("the payment bought nothing, and is refunded");
+        }
+        None if session.is_none() => return spent("the payment did not settle"),
+        Some(Standing::Pending | Standing::Failed) | None => {}
+    }
+    if let Some((channel, voucher)) = session {
+        if let Err(refusal) = channels::reserve(db, channel, voucher, payment.amount).await? {
+            return Ok(Err(refusal));
+        }
+        insert(&payment, "running", 0)?.execute(&mut *db).await?;
+    }
+    query(
+        "UPDATE payments SET state = 'running', replica = $2, payment = $3, due = $4 WHERE id = $1",
+    )
+    .bind(payment.id.to_vec())
+    .bind(replica)
+    .bind(serde_json::to_string(&payment)?)
+    .bind(int(unix_time() + 2 * MAX_CALL.as_secs()))
+    .execute(db)
+    .await?;
+    Ok(Ok(Admission::Run))
 }
 
 fn insert(payment: &Payment, state: &str, due: u64) -> Result<Query, Error> {
@@ -244,18 +243,28 @@ async fn lock(db: &mut Connection, id: B256) -> Result<Option<Standing>, Error> 
     select.bind(id.to_vec()).fetch_optional(db).await?.as_ref().map(standing).transpose()
 }
 
-/// Ends a call that `replica` is running. False if it is not running there.
+/// Ends a call that `replica` is running: as sold at a price, or else as failed.
+/// False if it is not running there.
 async fn end(
     db: &mut Connection,
     payment: &Payment,
     replica: i64,
-    state: &'static str,
+    price: Option<u64>,
 ) -> Result<bool, Error> {
+    let (channel, unsold) = match payment.rail {
+        Rail::Charge { .. } => (None, "owed"),
+        Rail::Session { channel, .. } => (Some(channels::lock(db, channel).await?.id), "failed"),
+    };
+    let state = if price.is_some() { "sold" } else { unsold };
     let update = query(
         "UPDATE payments SET state = $3, due = 0 WHERE id = $1 AND replica = $2 AND state = 'running'",
     );
     let update = update.bind(payment.id.to_vec()).bind(replica).bind(state);
-    Ok(update.execute(db).await?.rows_affected() > 0)
+    let ended = update.execute(&mut *db).await?.rows_affected() > 0;
+    if let Some(channel) = channel.filter(|_| ended) {
+        channels::bill(db, channel, payment.amount, price.unwrap_or(0)).await?;
+    }
+    Ok(ended)
 }
 
 fn read(row: &AnyRow) -> Result<(Payment, Standing), Error> {

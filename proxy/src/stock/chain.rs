@@ -36,7 +36,7 @@ use super::malformed;
 const RPC_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a request waits for its transaction before it is told to come back.
-const MINING_WAIT: Duration = Duration::from_secs(10);
+pub(super) const MINING_WAIT: Duration = Duration::from_secs(10);
 pub(super) const POLL: Duration = Duration::from_millis(100);
 
 /// Tempo allows an expiring nonce 30 seconds.
@@ -150,11 +150,19 @@ impl Tempo {
         self.ask("eth_sendRawTransaction", json!([transaction.bytes])).await.map(drop)
     }
 
+    /// Calls a contract as the seller, without a transaction.
+    pub(super) async fn read<C: SolCall>(&self, to: Address, call: C) -> Result<C::Return, Error> {
+        let request =
+            json!({"from": self.seller(), "to": to, "input": Bytes::from(call.abi_encode())});
+        let output = self.ask("eth_call", json!([request, "latest"])).await?;
+        let output = Bytes::deserialize(output).unwrap_or_default();
+        C::abi_decode_returns_validate(&output).map_err(|_| Error::WrongContract(to))
+    }
+
     /// Signs a call from the seller, unless it would revert.
     pub(super) async fn sign(&self, to: Address, call: impl SolCall) -> Result<Transaction, Error> {
         let input = Bytes::from(call.abi_encode());
-        let trial = json!([{"from": self.seller(), "to": to, "input": input}, "latest"]);
-        self.ask("eth_call", trial).await?;
+        self.read(to, call).await?;
         let price = self.node.get_gas_price().await?;
         let transaction = TempoTransaction {
             chain_id: self.id,
@@ -181,7 +189,7 @@ impl Tempo {
         known == Ok(Value::Null)
     }
 
-    async fn now(&self) -> Result<u64, Error> {
+    pub(super) async fn now(&self) -> Result<u64, Error> {
         let block = self.ask("eth_getBlockByNumber", json!(["latest", false])).await?;
         let time = U64::deserialize(&block["timestamp"]);
         Ok(time.map_err(|_| Error::Unavailable("it has no latest block".into()))?.to())

@@ -4,13 +4,18 @@ use axum::http::request::Parts;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::{B256, Call, Quote, digest::sha256};
-use mpp::{Base64UrlJson, ChallengeEcho, PaymentChallenge, accept_payment};
+use mpp::{Base64UrlJson, ChallengeEcho, PaymentChallenge, PaymentCredential, accept_payment};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tempo_alloy::contracts::precompiles::TIP20_CHANNEL_RESERVE_ADDRESS as RESERVE;
 
 use super::{METHOD, Rails, Stock, malformed};
 
 pub(super) const CHARGE: &str = "charge";
+pub(super) const SESSION: &str = "session";
+
+/// The deposit that is suggested for a channel, in calls like the one that opens it.
+const SUGGESTED_CALLS: u64 = 20;
 
 /// A challenge that this seller issued, though perhaps long ago.
 pub(super) struct Issued {
@@ -32,9 +37,15 @@ impl Rails {
         head: &Parts,
         call: &Call,
         quote: Option<&Quote>,
+        refused: Option<&PaymentCredential>,
     ) -> Vec<PaymentChallenge> {
         let charge = quote.and_then(|quote| self.stock.charge_for(call, quote));
-        let offers: Vec<_> = charge.into_iter().chain([self.issuer.challenge()]).collect();
+        // A top-up or a close has no body to price, so its challenge is renewed as it was.
+        let renewed = || Some(self.stock.recognise(&refused?.challenge).ok()?.amount);
+        let amount = quote.map(|quote| quote.worst_case).or_else(renewed);
+        let session = amount.and_then(|amount| self.stock.session_for(amount));
+        let offers: Vec<_> =
+            [charge, session, Some(self.issuer.challenge())].into_iter().flatten().collect();
 
         let accepted = head.headers.get("accept-payment").and_then(|value| value.to_str().ok());
         let accepted = accepted.and_then(|value| accept_payment::parse(value).ok());
@@ -84,6 +95,16 @@ impl Stock {
         }
         let digest = format!("sha-256=:{}:", BASE64_STANDARD.encode(sha256(&call.body)));
         self.issue(CHARGE, &request, Some(&digest), json!({"call": call.digest()}))
+    }
+
+    /// It binds no request, since clients send top-ups and closes under the last call's challenge.
+    fn session_for(&self, amount: u64) -> Option<PaymentChallenge> {
+        let mut request = self.request(amount).filter(|_| self.config.session)?;
+        request["unitType"] = "request".into();
+        request["suggestedDeposit"] = amount.saturating_mul(SUGGESTED_CALLS).to_string().into();
+        request["methodDetails"]["escrowContract"] = json!(RESERVE);
+        request["methodDetails"]["sessionProtocol"] = "v2".into();
+        self.issue(SESSION, &request, None, json!({}))
     }
 
     /// `None` for a free call, which would give the seller's upstream to anyone with a key.

@@ -52,9 +52,8 @@ impl Rails {
             Some((payment, standing)) if payment.is_charge_by(spelling) => (payment, standing),
             _ => return Err(Code::InvalidChallenge.because("the transaction is spent")),
         };
-        if standing == Standing::Pending {
+        if let (Standing::Pending, &Rail::Charge { transfer, .. }) = (standing, &payment.rail) {
             priced(challenge, quote)?;
-            let Rail::Charge { transfer, .. } = payment.rail;
             self.stock.chain.settle(transfer, unsent.as_ref(), new).await?;
         }
 

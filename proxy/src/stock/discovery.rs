@@ -4,7 +4,10 @@ use earnest_escrow::method;
 use earnest_harness::{Usd, api::Api, manifest::Route};
 use serde_json::{Value, json};
 
-use super::{METHOD, Rails, challenge::CHARGE};
+use super::{
+    METHOD, Rails,
+    challenge::{CHARGE, SESSION},
+};
 
 impl Rails {
     /// OpenAPI for the manifest's routes, with the ways to pay for each.
@@ -48,9 +51,13 @@ impl Rails {
             Some(_) => document.models().map(|(_, model)| model.flat).collect(),
             None => vec![route.price],
         };
+        let priced = prices.iter().any(|price| *price != Some(Usd(0)));
         let charged = prices.iter().flatten().any(|price| *price > Usd(0));
-        let ways =
-            [(config.charge && charged, METHOD, CHARGE), (true, method::METHOD, method::INTENT)];
+        let ways = [
+            (config.charge && charged, METHOD, CHARGE),
+            (config.session && priced, METHOD, SESSION),
+            (true, method::METHOD, method::INTENT),
+        ];
 
         // On a model's route, the amount depends on the body.
         let amount = route.price.map(|Usd(price)| price.to_string());

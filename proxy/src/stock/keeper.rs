@@ -12,19 +12,24 @@ use crate::books::Standing;
 
 pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-const TICK: Duration = Duration::from_secs(1);
-const AT_ONCE: usize = 16;
+pub(super) const TICK: Duration = Duration::from_secs(1);
+pub(super) const AT_ONCE: usize = 16;
 
 impl Rails {
     /// Runs even with the rails turned off, since money may still be owed from when they were on.
     pub(crate) async fn keep(self) -> Infallible {
-        self.keep_payments().await
+        tokio::select! {
+            never = self.keep_payments() => never,
+            never = self.keep_channels() => never,
+        }
     }
 
     async fn keep_payments(&self) -> Infallible {
         loop {
-            let freed = self.books.free_orphaned_payments().await;
-            let due = freed.and(self.books.due_payments().await);
+            if let Err(cause) = self.books.free_orphaned_payments().await {
+                tracing::error!(%cause);
+            }
+            let due = self.books.due_payments().await;
             let due = due.inspect_err(|cause| tracing::error!(%cause)).unwrap_or_default();
             let tend = |(payment, standing): (Payment, Standing)| async move {
                 if let Err(cause) = self.tend_payment(&payment, standing).await {

@@ -7,10 +7,12 @@ mod answer;
 mod chain;
 mod challenge;
 mod charge;
+mod closing;
 mod config;
 mod discovery;
 mod keeper;
 mod sale;
+mod session;
 
 use std::{ops::Deref, time::Duration};
 
@@ -28,12 +30,21 @@ use earnest_harness::{Address, B256, Call, Quote, Signer, Unserved, digest, mani
 use futures_util::TryStreamExt;
 use mpp::{PaymentCredential, RootProvider, tempo::TempoChargeMethod};
 use serde::{Deserialize, Serialize};
-use tempo_alloy::TempoNetwork;
+use tempo_alloy::{
+    TempoNetwork,
+    contracts::precompiles::{
+        ITIP20ChannelReserve::CLOSE_GRACE_PERIODCall, TIP20_CHANNEL_RESERVE_ADDRESS as RESERVE,
+    },
+};
 use tokio::sync::Semaphore;
 
 use self::chain::{Tempo, Watch};
 pub use self::config::StockConfig;
-pub(crate) use self::{chain::Transaction, sale::RECEIPTS};
+pub(crate) use self::{
+    chain::Transaction,
+    sale::RECEIPTS,
+    session::{Voucher, channel_closed},
+};
 use crate::{Config, Proxy, StartError, server};
 
 /// The stock method's name in a challenge.
@@ -79,6 +90,10 @@ pub(crate) enum Rail {
         /// A digest of the one credential that may spend the transfer.
         credential: B256,
     },
+    Session {
+        channel: B256,
+        voucher: Voucher,
+    },
 }
 
 impl Stock {
@@ -91,6 +106,17 @@ impl Stock {
         let chain = Tempo::new(config.rpc.clone(), escrow, signer)?;
         if config.stock.is_on() && !chain.has_tempo_token() {
             return Err(StartError::Stock("the escrow's token is not a Tempo (TIP-20) token"));
+        }
+        if config.stock.session {
+            match chain.read(RESERVE, CLOSE_GRACE_PERIODCall {}).await {
+                Ok(grace) if grace >= closing::GRACE_SECONDS => {}
+                Err(error @ earnest_escrow::Error::Unavailable(_)) => return Err(error.into()),
+                _ => {
+                    return Err(StartError::Stock(
+                        "this one has no channel precompile for `session`",
+                    ));
+                }
+            }
         }
         Ok(Self {
             config: config.stock.clone(),
@@ -164,7 +190,7 @@ impl Rails {
         };
         match served {
             Err(refusal) if refusal.code.status() == 402 => {
-                let offers = self.offers(head, &call, quote.ok().as_ref());
+                let offers = self.offers(head, &call, quote.ok().as_ref(), credential.as_ref());
                 Ok(server::refuse(&refusal, &offers))
             }
             served => served,
@@ -178,7 +204,10 @@ impl Rails {
         quote: &Result<Quote, Refusal>,
     ) -> Result<Response, Refusal> {
         let challenge = self.stock.recognise(&credential.challenge)?;
-        self.charge(credential, &challenge, call, quote).await
+        match credential.challenge.intent.as_str() {
+            challenge::CHARGE => self.charge(credential, &challenge, call, quote).await,
+            _ => self.session(credential, &challenge, call, quote).await,
+        }
     }
 }
 

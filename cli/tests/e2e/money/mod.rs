@@ -8,5 +8,5 @@ mod delivery_contract;
 mod false_deficit;
 mod outages;
 mod replicas;
-mod rig;
+pub mod rig;
 mod unattended;

@@ -60,7 +60,7 @@ async fn a_402_offers_each_rail_and_what_is_not_sold_gets_none() {
 
     let offers = stall.offers(MESSAGES, &body).await;
     let ways: Vec<_> = offers.iter().map(|way| format!("{}/{}", way.method, way.intent)).collect();
-    assert_eq!(ways, ["tempo/charge", "earnest/order"]);
+    assert_eq!(ways, ["tempo/charge", "tempo/session", "earnest/order"]);
     let digest = offers[0].digest.as_ref().unwrap();
     assert!(digest.ends_with(':') && mpp::body_digest::verify(digest, body.to_string().as_bytes()));
     let discovery = stall.http.get(stall.url("/openapi.json")).send().await.unwrap();

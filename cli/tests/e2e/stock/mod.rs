@@ -2,4 +2,6 @@
 
 mod charge;
 mod clients;
+mod replicas;
+mod session;
 mod stall;

@@ -49,6 +49,10 @@ const charge = (mode) => buy(Mppx.create({ methods: [tempo.charge({ ...wallet, m
 const steps = {
   pull: () => charge("pull"),
   push: () => charge("push"),
+  async session() {
+    const session = tempo.session.manager({ ...wallet, maxDeposit: "1" });
+    return { answers: await buy(session.fetch), closed: await session.close() };
+  },
   // Its payment phase picks RPC hosts of its own.
   validate: () => validate({ url: proxy, endpoint: `POST:${new URL(url).pathname}`, body: bodies[0], skipPayment: true }),
 };
