@@ -4,6 +4,7 @@ mod cheating_buyer;
 mod cheating_seller;
 mod commands;
 mod crashes;
+mod deficit;
 mod delivery_contract;
 mod false_deficit;
 mod outages;

@@ -26,7 +26,8 @@ use crate::support::Market;
 /// What it answers, unless it skims.
 pub const ANSWER: &str = "42";
 
-/// A stream stops after its first event until [`Model::finish_streams`]. The prompt `fail once` does.
+/// A stream stops after its first event until [`Model::finish_streams`]. A prompt that starts with
+/// `fail once` gets a 500 the first time.
 #[derive(Default)]
 pub struct Model {
     prompts: Mutex<Vec<String>>,
@@ -37,10 +38,14 @@ pub struct Model {
 impl Model {
     /// An unaudited sandbox that sells this model.
     pub async fn market(options: &str) -> (Market, Arc<Self>) {
+        Self::audited_market(&format!("--no-audit {options}")).await
+    }
+
+    /// A sandbox that sells this model, and audits it as `options` say.
+    pub async fn audited_market(options: &str) -> (Market, Arc<Self>) {
         let (model, listener) =
             (Arc::<Self>::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let options =
-            format!("--no-audit --model-url http://{} {options}", listener.local_addr().unwrap());
+        let options = format!("--model-url http://{} {options}", listener.local_addr().unwrap());
         let router = Router::new().fallback(answer).with_state(model.clone());
         tokio::spawn(axum::serve(listener, router).into_future());
         (Market::start(&options).await, model)
@@ -62,7 +67,7 @@ impl Model {
 async fn answer(State(model): State<Arc<Model>>, Json(request): Json<Value>) -> Response {
     let prompt = request["messages"][0]["content"].as_str().unwrap();
     model.prompts.lock().push(prompt.into());
-    if prompt == "fail once" && model.times_asked(prompt) == 1 {
+    if prompt.starts_with("fail once") && model.times_asked(prompt) == 1 {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     }
     let text = if model.skims.load(Relaxed) { "41" } else { ANSWER };
