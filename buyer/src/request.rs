@@ -146,8 +146,8 @@ impl Buyer {
         let max_price = deal.max_price_for(&request.quote, self.config.ceiling.0);
         let rate = self.config.audit.challenge_rate.0;
         while deal.trial().is_some() && rand::rng().random_ratio(rate, rate + MILLION) {
-            self.compare_shape(deal, request);
             self.challenge(deal, Wanted::Audit, max_price).await?;
+            self.compare_shape(deal, request);
         }
         let ticket = self.reserve(deal, Wanted::Call(Purpose::Request), max_price).await?;
         // Asked after the last wait: an SDK that gave up has tried again, and both would be bought.

@@ -17,6 +17,7 @@ mod codec;
 mod downlink;
 mod error;
 mod frame;
+mod huffman;
 mod leg;
 pub mod link;
 mod open;

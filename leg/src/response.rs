@@ -255,7 +255,8 @@ impl ResponseParser {
     fn decode(&mut self, block: &[u8]) -> Result<Headers, ResponseFault> {
         let mut headers = Vec::new();
         let mut budget = Some(self.header_budget);
-        let decoded = self.decoder.decode_with_cb(block, |name, value| {
+        let block = crate::huffman::remove(block).ok_or(Malformed("header block"))?;
+        let decoded = self.decoder.decode_with_cb(&block, |name, value| {
             // One byte can recall a field of 4 KiB, so nothing is copied once the budget is spent.
             budget = budget.and_then(|left| left.checked_sub(name.len() + value.len() + 32));
             if budget.is_some() {

@@ -71,7 +71,7 @@ impl Deals {
 }
 
 impl Proxy {
-    /// Signs terms that the seller can keep. Nothing is stored until the deal is open on chain.
+    /// Signs terms that the seller can keep.
     pub(crate) async fn sign_terms(&self, terms: Terms) -> Result<Signature, Refusal> {
         self.vet(&terms, unix_time()).map_err(|detail| Code::BadRequest.because(detail))?;
         let free = self.escrow.bond_of(terms.seller).await.map_err(unavailable)?.free();
@@ -82,6 +82,7 @@ impl Proxy {
             );
             return Err(Code::BadRequest.because(detail));
         }
+        self.books.add_offer(self.manifest.domain().digest(&terms), &terms).await.map_err(unavailable)?;
         Ok(self.signer.sign(self.manifest.domain(), terms).signature)
     }
 

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use crate::{Proxy, books::Account, deals::Deal};
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Where a claim goes on in another bundle. Even the smallest sales reach this long before a bundle's limit on their count.
 const BUNDLE_BYTES: usize = 4 << 20;

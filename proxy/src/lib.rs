@@ -14,6 +14,7 @@ mod observed;
 mod secrets;
 mod sell;
 mod server;
+mod strays;
 mod stock;
 
 use std::{ops::Deref, sync::Arc};
@@ -132,6 +133,7 @@ impl Proxy {
         tokio::select! {
             served = serving => served,
             never = self.keep() => match never {},
+            never = self.close_strays() => match never {},
             never = stock::Rails(self.clone()).keep() => match never {},
         }
     }

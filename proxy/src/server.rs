@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use axum::{
     Json, Router,
-    body::{Body, to_bytes},
+    body::Body,
     extract::{DefaultBodyLimit, Path, Request, State},
     http::{StatusCode, header, request::Parts},
     response::{AppendHeaders, IntoResponse, Response},
@@ -94,7 +94,7 @@ impl Proxy {
         let authorized = self.authorize(payment).await?;
         let reference = self.manifest.domain().digest(authorized.order()).to_string();
 
-        let body = to_bytes(body, limit).await.map_err(|_| too_large())?;
+        let body = earnest_service::read_body(body, limit).await.ok_or_else(too_large)?;
         let delivery = self.sell(authorized, route.call(path, &head.headers, body)).await?;
         let receipt = mpp::Receipt::success(method::METHOD, reference).to_header().ok();
         Ok((receipt.map(|receipt| [(mpp::PAYMENT_RECEIPT_HEADER, receipt)]), deliver(delivery))

@@ -5,6 +5,7 @@
 //! [`Observed`] also gets health, readiness and metrics. `docs/operations.md` is the operator's
 //! manual.
 
+mod body;
 mod connection;
 mod limits;
 mod metrics;
@@ -24,6 +25,7 @@ use std::{
 use axum::http::{HeaderMap, header};
 
 pub use self::{
+    body::read_body,
     limits::Limits,
     metrics::{Reading, Traffic},
     monitor::{Check, HEALTH_PATH, METRICS_PATH, Monitor, Observed, READY_PATH},

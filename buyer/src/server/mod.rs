@@ -7,7 +7,6 @@ mod respond;
 
 use axum::{
     Json, Router,
-    body::to_bytes,
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header},
     middleware::{self, Next},
@@ -100,11 +99,8 @@ async fn call(State(buyer): State<Buyer>, request: Request) -> Response {
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
     let dialect = Dialect::of(path);
     let bought = async {
-        if earnest_service::declared_length(&head.headers) > MAX_BODY_BYTES {
-            return Err(Unserved::TooLarge(MAX_BODY_BYTES).into());
-        }
-        let body =
-            to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| Unserved::TooLarge(MAX_BODY_BYTES))?;
+        let body = earnest_service::read_body(body, MAX_BODY_BYTES).await;
+        let body = body.ok_or(Unserved::TooLarge(MAX_BODY_BYTES))?;
         buyer.check_not_stopped()?;
         let offer = buyer.seller.offer().await?;
         let route = offer.manifest.document().route(head.method.as_str(), path);

@@ -1,4 +1,4 @@
-//! JSON in which no object repeats a key.
+//! The outline of JSON in which no object repeats a key.
 //!
 //! Parsers disagree on which repeat wins, so a body could show a cheap model here and a dear one to
 //! the upstream.
@@ -7,6 +7,8 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+
+const MAX_KEPT_BYTES: usize = 1024;
 
 pub(super) fn parse(json: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(json).map(|Strict(value)| value)
@@ -37,7 +39,12 @@ impl<'de> Visitor<'de> for StrictVisitor {
         f.write_str("JSON")
     }
 
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+
+    /// Prompts are most of a body, and nothing that is read from it is this long.
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        Ok(if text.len() > MAX_KEPT_BYTES { "(a long string)" } else { text }.into())
+    }
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
         Ok(Value::Null)

@@ -5,6 +5,13 @@ CREATE TABLE manifests (
     signed TEXT NOT NULL
 );
 
+-- Terms that the seller has signed, until it is known what became of them.
+CREATE TABLE offers (
+    id BLOB PRIMARY KEY,
+    terms TEXT NOT NULL,
+    open_by BIGINT NOT NULL
+);
+
 CREATE TABLE deals (
     id BLOB PRIMARY KEY,
     agreement TEXT NOT NULL,

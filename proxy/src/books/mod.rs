@@ -2,6 +2,7 @@
 
 mod channels;
 mod deals;
+mod offers;
 mod orders;
 mod payments;
 mod readings;

@@ -42,13 +42,13 @@ fn create(dir: &Path) -> anyhow::Result<()> {
     ca.distinguished_name.push(DnType::CommonName, "Earnest sandbox CA");
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)?;
 
     let mut server = CertificateParams::new([HOST.to_owned()])?;
     server.distinguished_name.push(DnType::CommonName, HOST);
     server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     server.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let server = server.signed_by(&key, &ca)?;
 
     std::fs::create_dir_all(dir)?;
