@@ -1,7 +1,8 @@
 //! The frames in which a seller delivers an order, on the wire and in both sides' books.
 //!
 //! A frame is a kind byte, a big-endian `u32` length and that many bytes of fields, each behind its
-//! own `u32` length. Ciphertext travels as it is; only the last frame is JSON.
+//! own `u32` length. Ciphertext travels as it is; only the last frame and nested
+//! purchases are JSON.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{base64::Base64, serde_as};
 
 use crate::{
-    Call, Legs, Purchase, Signed,
+    Call, Legs, Nested, Purchase, Signed,
     api::Api,
     signed::{Order, Receipt},
 };
@@ -35,13 +36,15 @@ pub enum Frame {
     Unpriced(Unpriced),
 }
 
-/// A piece of a leg.
+/// A piece of the evidence.
 #[derive(Clone, Debug)]
 pub enum Step {
     /// The leg's keys, which come before its bursts.
     Open(String, Box<Opening>),
     /// More ciphertext, sealed.
     Burst(String, Box<Burst>),
+    /// A nested purchase, whose legs have steps of their own.
+    Purchase(String, Box<Nested>),
 }
 
 /// An error, on the seller's word alone.
@@ -117,6 +120,9 @@ impl Frame {
                     &[node.as_bytes(), &burst.client, &burst.server, &burst.seal.to_bytes()],
                 );
             }
+            Self::Step(Step::Purchase(node, nested)) => {
+                put(out, 5, &[node.as_bytes(), &json(nested)])
+            }
             Self::Receipt(receipt) => put(out, 3, &[&json(receipt)]),
             Self::Unpriced(unpriced) => put(out, 4, &[&json(unpriced)]),
         }
@@ -139,6 +145,9 @@ impl Frame {
             }
             3 => Self::Receipt(serde_json::from_slice(&field()?).ok()?),
             4 => Self::Unpriced(serde_json::from_slice(&field()?).ok()?),
+            5 => {
+                Self::Step(Step::Purchase(node(field()?)?, serde_json::from_slice(&field()?).ok()?))
+            }
             _ => return None,
         };
         fields.is_empty().then_some(frame)
@@ -177,7 +186,10 @@ impl Decoder {
 
 /// Joins steps into whole legs, whether or not they are valid.
 #[derive(Debug, Default)]
-pub struct Assembly(BTreeMap<String, Pieces>);
+pub struct Assembly {
+    legs: BTreeMap<String, Pieces>,
+    purchases: BTreeMap<String, Nested>,
+}
 
 #[derive(Debug)]
 struct Pieces {
@@ -191,17 +203,22 @@ impl Assembly {
     /// Adds a step.
     pub fn push(&mut self, step: &Step) -> Result<(), Malformed> {
         match step {
-            Step::Open(node, opening) if !self.0.contains_key(node) => {
+            Step::Open(node, opening) if !self.legs.contains_key(node) => {
                 let opening = Opening::clone(opening);
-                self.0.insert(
+                self.legs.insert(
                     node.clone(),
                     Pieces { opening, client: Vec::new(), server: Vec::new(), seal: None },
                 );
             }
-            Step::Open(node, _) => return Err(Malformed::Sequence(node.clone())),
+            Step::Purchase(node, nested) if !self.purchases.contains_key(node) => {
+                self.purchases.insert(node.clone(), Nested::clone(nested));
+            }
+            Step::Open(node, _) | Step::Purchase(node, _) => {
+                return Err(Malformed::Sequence(node.clone()));
+            }
             Step::Burst(node, burst) => {
                 let pieces =
-                    self.0.get_mut(node).ok_or_else(|| Malformed::Sequence(node.clone()))?;
+                    self.legs.get_mut(node).ok_or_else(|| Malformed::Sequence(node.clone()))?;
                 pieces.client.extend((!burst.client.is_empty()).then(|| burst.client.clone()));
                 pieces.server.extend_from_slice(&burst.server);
                 pieces.seal = Some(burst.seal.clone());
@@ -213,19 +230,23 @@ impl Assembly {
     /// The legs so far. One with no burst is left out.
     pub fn into_legs(self) -> Legs {
         let legs =
-            self.0.into_iter().filter_map(|(node, Pieces { opening, client, server, seal })| {
+            self.legs.into_iter().filter_map(|(node, Pieces { opening, client, server, seal })| {
                 // The request is most of a large leg, and usually comes in one burst that need not be copied.
                 let client =
                     if let [whole] = &client[..] { whole.clone() } else { client.concat().into() };
                 Some((node, Leg { opening, client, server: server.into(), seal: seal? }))
             });
-        legs.collect()
+        let mut legs: Legs = legs.collect();
+        legs.purchases = self.purchases;
+        legs
     }
 }
 
 /// The steps that deliver whole legs.
 pub fn steps(legs: &Legs) -> impl Iterator<Item = Step> {
-    legs.iter().flat_map(|(node, leg)| leg_steps(node, leg))
+    let purchases = legs.purchases.iter();
+    let purchases = purchases.map(|(node, it)| Step::Purchase(node.clone(), it.clone().into()));
+    legs.iter().flat_map(|(node, leg)| leg_steps(node, leg)).chain(purchases)
 }
 
 pub(crate) fn leg_steps(node: &str, leg: &Leg) -> [Step; 2] {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::expression::Fault;
+
 /// The checks that bind evidence to what the two sides signed. They run first, in this order.
 pub const BINDING_CHECKS: [&str; 4] = ["manifest", "order", "receipt", "evidence"];
 
@@ -21,6 +23,9 @@ pub const SELLER_CHECKS: [&str; 11] = [
     "output",
     "price",
 ];
+
+/// Further checks of what the seller did, on a route that has nodes.
+pub const GRAPH_CHECKS: [&str; 2] = ["expression", "purchase"];
 
 /// Who is at fault for a failed check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -46,15 +51,22 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// A failure of the named check. Only the [`SELLER_CHECKS`] blame the seller.
+    /// A failure of the named check. Only the [`SELLER_CHECKS`] and [`GRAPH_CHECKS`] blame the seller.
     pub fn new(check: &'static str, detail: impl fmt::Display) -> Self {
-        let blame = if SELLER_CHECKS.contains(&check) { Blame::Seller } else { Blame::Presenter };
+        let sellers = SELLER_CHECKS.contains(&check) || GRAPH_CHECKS.contains(&check);
+        let blame = if sellers { Blame::Seller } else { Blame::Presenter };
         Self { check, node: None, blame, detail: detail.to_string() }
     }
 
     /// Names the node.
     pub fn at(self, node: &str) -> Self {
         Self { node: Some(node.into()), ..self }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::new("expression", fault)
     }
 }
 

@@ -1,36 +1,34 @@
 //! Checks a delivery step by step, so that an answer can be used while it is still arriving.
 
-use std::collections::HashMap;
-
 use alloy_primitives::B256;
 use bytes::Bytes;
-use earnest_leg::{Burst, Opener, Opening, Request};
 
 use crate::{
-    Call, Failure, Manifest, Quote,
-    api::{Api, Completion, Event, Reader},
-    delivery::Step,
+    Call, Failure, Legs, Manifest, Quote,
+    api::{Completion, Event},
+    delivery::{Assembly, Step},
     digest::sha256,
-    graph::{Task, Walk},
+    forward::Forward,
+    graph::{Allowance, Run, Task},
     signed::Order,
 };
 
 /// The checks of what a seller did for one order. Buyer, seller and notary all run these.
 pub struct Inspection {
-    manifest: Manifest,
-    api: Option<Api>,
+    course: Course,
     quote: Quote,
-    order: Order,
-    walk: Walk,
-    legs: HashMap<String, LegState>,
-    head: Option<Head>,
-    body: Vec<u8>,
-    reader: Option<Reader>,
+    max_price: u64,
+    deadline: u64,
 }
 
-enum LegState {
-    Awaited(Box<Request>),
-    Open(Box<Opener>),
+#[allow(
+    clippy::large_enum_variant,
+    reason = "the larger is the common one, and is not moved about"
+)]
+enum Course {
+    Forward(Forward),
+    /// A graph has no answer until it is whole, so its steps are only collected, in any order.
+    Graph(Box<Run>, Assembly),
 }
 
 /// The status and headers of an answer.
@@ -73,113 +71,82 @@ impl Inspection {
         order: &Order,
         digest: B256,
     ) -> Result<Self, Failure> {
-        let route = manifest.document().route(&call.method, &call.path);
-        let route = route.ok_or_else(|| Failure::new("route", "the manifest has no such route"))?;
-        Ok(Self {
-            manifest: manifest.clone(),
-            api: route.api(),
-            quote,
-            order: order.clone(),
-            walk: Walk::start(manifest, route, call, digest),
-            legs: HashMap::new(),
-            head: None,
-            body: Vec::new(),
-            reader: None,
-        })
+        Self::within(manifest, call, quote, order, digest, Allowance::default())
     }
 
-    /// The legs that have become ready, each given once. A seller runs them; others need not ask.
+    /// The leg of a route that forwards, given once. A seller runs it; others need not ask.
     pub fn tasks(&mut self) -> Vec<Task> {
-        let tasks = self.walk.take_ready();
-        let awaited =
-            |task: &Task| (task.node.clone(), LegState::Awaited(task.request.clone().into()));
-        self.legs.extend(tasks.iter().map(awaited));
-        tasks
+        match &mut self.course {
+            Course::Forward(forward) => Vec::from_iter(forward.task()),
+            Course::Graph(..) => Vec::new(),
+        }
+    }
+
+    /// The graph of a route that has nodes. A seller supplies it node by node; others need not ask.
+    pub fn graph(&mut self) -> Option<&mut Run> {
+        match &mut self.course {
+            Course::Forward(_) => None,
+            Course::Graph(run, _) => Some(run),
+        }
     }
 
     /// Checks one step, and returns what it adds to a streamed answer. After an error, stop.
     pub fn push(&mut self, step: &Step) -> Result<Vec<Progress>, Failure> {
-        self.tasks();
-        match step {
-            Step::Open(node, opening) => {
-                self.open(node, opening).map(|()| Vec::new()).map_err(|f| f.at(node))
+        match &mut self.course {
+            Course::Forward(forward) => forward.push(step, self.deadline),
+            Course::Graph(_, steps) => {
+                steps.push(step).map(|()| Vec::new()).map_err(|error| Failure::new("graph", error))
             }
-            Step::Burst(node, burst) => self.burst(node, burst).map_err(|failure| failure.at(node)),
         }
     }
 
     /// Checks that the graph is whole, and prices its answer.
-    pub fn finish(mut self) -> Result<Answer, Failure> {
-        self.tasks();
-        for (node, state) in self.legs {
-            match state {
-                LegState::Awaited(_) => {
-                    return Err(Failure::new("graph", "the leg is missing").at(&node));
-                }
-                LegState::Open(opener) => {
-                    opener.finish().map(drop).map_err(|error| of_leg(error).at(&node))?
-                }
-            }
-        }
-        let head = self.head.ok_or_else(|| Failure::new("complete", "there is no response"))?;
-        let completion = self.reader.map(|reader| reader.finish(&self.body)).transpose();
-        let completion = completion.map_err(|error| Failure::new("complete", error))?;
-        let price = self.quote.price(completion.as_ref().and_then(|completion| completion.usage));
-        let price =
-            price.ok_or_else(|| Failure::new("price", "the reply has no usage to price"))?;
-        Ok(Answer {
-            head,
-            body: self.body.into(),
-            completion,
-            price: price.min(self.order.maxPrice),
-        })
+    pub fn finish(self) -> Result<Answer, Failure> {
+        self.finish_within().map(|(answer, _)| answer)
     }
 
-    fn open(&mut self, node: &str, opening: &Opening) -> Result<(), Failure> {
-        let Some(state @ LegState::Awaited(_)) = self.legs.get_mut(node) else {
-            return Err(Failure::new("graph", "the manifest's graph has no such leg to open"));
+    pub(crate) fn within(
+        manifest: &Manifest,
+        call: &Call,
+        quote: Quote,
+        order: &Order,
+        digest: B256,
+        allowance: Allowance,
+    ) -> Result<Self, Failure> {
+        let route = manifest.document().route(&call.method, &call.path);
+        let course = match route.map(|route| (route.graph(), &route.forward)) {
+            Some((Some(graph), _)) => Course::Graph(
+                Run::start(manifest, graph, call, digest, allowance)?.into(),
+                Assembly::default(),
+            ),
+            Some((_, Some(upstream))) => {
+                Course::Forward(Forward::new(manifest, upstream, call, digest))
+            }
+            _ => return Err(Failure::new("route", "the manifest has no such route")),
         };
-        if let LegState::Awaited(request) = state {
-            *state = LegState::Open(
-                Opener::new(self.manifest.anchors(), request, opening).map_err(of_leg)?.into(),
-            );
-        }
-        Ok(())
+        Ok(Self { course, quote, max_price: order.maxPrice, deadline: order.deadline })
     }
 
-    fn burst(&mut self, node: &str, burst: &Burst) -> Result<Vec<Progress>, Failure> {
-        let Some(LegState::Open(opener)) = self.legs.get_mut(node) else {
-            return Err(Failure::new("graph", "the leg has not been opened"));
-        };
-        let events = opener.push(burst).map_err(of_leg)?;
-        if burst.seal.seal.opened_at_ms / 1000 > self.order.deadline {
-            return Err(Failure::new("deadline", "the call began after the order's deadline"));
+    /// Checks whole legs, in the order that the manifest's graph asks for them.
+    pub(crate) fn replay(&mut self, legs: Legs) -> Result<(), Failure> {
+        match &mut self.course {
+            Course::Forward(forward) => forward.replay(legs, self.deadline),
+            Course::Graph(run, _) => run.replay(legs),
         }
+    }
 
-        let mut progress = Vec::new();
-        for event in events {
-            match event {
-                earnest_leg::Event::Head { status, headers } => {
-                    let head = Head { status, headers };
-                    self.reader = self.api.map(|api| Reader::new(api, head.is_stream()));
-                    progress.extend(
-                        (self.api.is_some() && head.is_stream())
-                            .then(|| Progress::Head(head.clone())),
-                    );
-                    self.head = Some(head);
-                }
-                earnest_leg::Event::Data(data) => {
-                    self.body.extend_from_slice(&data);
-                    if let Some(reader) = &mut self.reader {
-                        let events =
-                            reader.push(&data).map_err(|error| Failure::new("complete", error))?;
-                        progress.extend(events.into_iter().map(Progress::Event));
-                    }
-                }
-                earnest_leg::Event::End => {}
+    /// The answer, and what a graph has left of its allowance.
+    pub(crate) fn finish_within(self) -> Result<(Answer, Option<Allowance>), Failure> {
+        let (mut answer, left) = match self.course {
+            Course::Forward(forward) => (forward.finish(&self.quote)?, None),
+            Course::Graph(mut run, steps) => {
+                run.replay(steps.into_legs())?;
+                let (answer, left) = run.finish(self.deadline, self.quote.worst_case)?;
+                (answer, Some(left))
             }
-        }
-        Ok(progress)
+        };
+        answer.price = answer.price.min(self.max_price);
+        Ok((answer, left))
     }
 }
 
@@ -199,6 +166,6 @@ impl Answer {
     }
 }
 
-fn of_leg(error: earnest_leg::Error) -> Failure {
+pub(crate) fn of_leg(error: earnest_leg::Error) -> Failure {
     Failure::new(error.check(), error)
 }

@@ -12,9 +12,13 @@ pub mod api;
 mod call;
 pub mod delivery;
 pub mod digest;
+pub mod expression;
 mod failure;
+mod forward;
+pub mod gate;
 pub mod graph;
 mod inspection;
+mod legs;
 pub mod manifest;
 pub mod price;
 mod purchase;
@@ -27,11 +31,12 @@ pub use alloy_primitives::{Address, B256};
 
 pub use self::{
     call::{Call, MAX_BODY_BYTES},
-    failure::{BINDING_CHECKS, Blame, Failure, SELLER_CHECKS},
+    failure::{BINDING_CHECKS, Blame, Failure, GRAPH_CHECKS, SELLER_CHECKS},
     inspection::{Answer, Head, Inspection, Progress},
+    legs::{Legs, Nested, root},
     manifest::{InvalidManifest, Manifest, SignedManifest},
     price::{Quote, Unserved},
-    purchase::{Legs, Purchase, ReceiptFile, ReceiptFormat, root},
+    purchase::{Purchase, ReceiptFile, ReceiptFormat},
     signer::{Domain, InvalidKey, Signature, Signed, Signer},
     usd::{InvalidDecimal, Usd, millionths},
     verify::{Verified, verify},

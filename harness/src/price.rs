@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use alloy_primitives::B256;
 use serde::Deserialize;
 
 use crate::{
     Call, Manifest, Usd,
     api::{Api, Ask, InvalidRequest, Usage},
+    graph::{Allowance, Run},
+    manifest::Route,
 };
 
 /// Input tokens that an upstream may add to the body's own, for its template and tool instructions.
@@ -85,6 +88,16 @@ pub enum Unserved {
 impl Manifest {
     /// Prices a call, if the manifest serves it.
     pub fn quote(&self, call: &Call) -> Result<Quote, Unserved> {
+        let (quote, route) = self.price(call)?;
+        // A request that the graph's first nodes cannot use is refused before it is ordered.
+        if let Some(graph) = route.graph() {
+            Run::start(self, graph, call, B256::ZERO, Allowance::default())
+                .map_err(|failure| InvalidRequest::Graph(failure.to_string()))?;
+        }
+        Ok(quote)
+    }
+
+    pub(crate) fn price(&self, call: &Call) -> Result<(Quote, &Route), Unserved> {
         let document = self.document();
         let route = document
             .route(&call.method, &call.path)
@@ -98,13 +111,14 @@ impl Manifest {
         if call.body.len() > document.limits.request_bytes {
             return Err(Unserved::TooLarge(document.limits.request_bytes));
         }
-        match route.api() {
-            Some(api) => self.quote_model(api, &call.body),
+        let quote = match route.api() {
+            Some(api) => self.quote_model(api, &call.body)?,
             None => {
                 let Usd(fixed) = route.price.unwrap_or_default();
-                Ok(Quote { ask: None, worst_case: fixed, fixed, rates: None })
+                Quote { ask: None, worst_case: fixed, fixed, rates: None }
             }
-        }
+        };
+        Ok((quote, route))
     }
 
     fn quote_model(&self, api: Api, body: &[u8]) -> Result<Quote, Unserved> {

@@ -1,13 +1,9 @@
 //! Everything that proves one sale, and the file that holds it.
 
-use std::collections::BTreeMap;
-
-use alloy_primitives::B256;
-use earnest_leg::Leg;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Call, Domain, Signed, SignedManifest, digest,
+    Call, Domain, Legs, Signed, SignedManifest,
     signed::{Order, Receipt},
 };
 
@@ -23,16 +19,6 @@ pub struct Purchase {
     pub legs: Legs,
     /// The seller's receipt.
     pub receipt: Signed<Receipt>,
-}
-
-/// Attested calls, by node.
-pub type Legs = BTreeMap<String, Leg>;
-
-/// What a receipt commits to: every byte of every leg, so that nobody can swap one in afterwards.
-pub fn root(legs: &Legs) -> B256 {
-    let fields =
-        legs.iter().flat_map(|(node, leg)| [node.as_bytes().to_vec(), leg.digest().to_vec()]);
-    digest::of_fields("earnest/root/1", fields)
 }
 
 /// A purchase with all that is needed to verify it offline.

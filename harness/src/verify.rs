@@ -3,7 +3,7 @@
 use alloy_primitives::B256;
 
 use crate::{
-    Answer, Failure, Inspection, Legs, Manifest, Purchase, Usd, delivery, purchase::root,
+    Answer, Failure, Inspection, Legs, Manifest, Purchase, Usd, graph::Allowance, root,
     signed::Receipt,
 };
 
@@ -33,6 +33,15 @@ impl Verified {
 
 /// Checks a whole purchase against the manifest that it was made under.
 pub fn verify(manifest: &Manifest, purchase: &Purchase) -> Result<Verified, Failure> {
+    verify_within(manifest, purchase, Allowance::default()).map(|(verified, _)| verified)
+}
+
+/// Like [`verify`], on what an enclosing order has left. It returns what is left after that.
+pub(crate) fn verify_within(
+    manifest: &Manifest,
+    purchase: &Purchase,
+    allowance: Allowance,
+) -> Result<(Verified, Allowance), Failure> {
     let Purchase { call, order, legs, .. } = purchase;
     let domain = manifest.domain();
     if order.message.manifest != manifest.digest() {
@@ -50,11 +59,12 @@ pub fn verify(manifest: &Manifest, purchase: &Purchase) -> Result<Verified, Fail
     }
     check_receipt(manifest, purchase)?;
 
-    let quote = manifest.quote(call).map_err(|error| Failure::new("route", error))?;
+    let (quote, _) = manifest.price(call).map_err(|error| Failure::new("route", error))?;
     let mut inspection =
-        Inspection::new(manifest, call, quote, &order.message, order.digest(domain))?;
-    replay(&mut inspection, legs)?;
-    compare(manifest, purchase, inspection.finish()?)
+        Inspection::within(manifest, call, quote, &order.message, order.digest(domain), allowance)?;
+    inspection.replay(legs.clone())?;
+    let (answer, left) = inspection.finish_within()?;
+    Ok((compare(manifest, purchase, answer)?, left.unwrap_or(allowance)))
 }
 
 impl Inspection {
@@ -89,28 +99,13 @@ fn check_receipt(
     Ok(())
 }
 
-/// Feeds the legs in the order that the manifest's graph asks for them.
-fn replay(inspection: &mut Inspection, legs: &Legs) -> Result<(), Failure> {
-    let mut unused: Legs = legs.clone();
-    let mut ready = inspection.tasks();
-    while let Some(task) = ready.pop() {
-        let leg = unused.remove(&task.node);
-        let leg = leg.ok_or_else(|| Failure::new("graph", "the leg is missing").at(&task.node))?;
-        for step in delivery::leg_steps(&task.node, &leg) {
-            inspection.push(&step)?;
-        }
-        ready.extend(inspection.tasks());
-    }
-    match unused.keys().next() {
-        Some(node) => Err(Failure::new("graph", "the manifest's graph has no such leg").at(node)),
-        None => Ok(()),
-    }
-}
-
 fn compare(manifest: &Manifest, purchase: &Purchase, answer: Answer) -> Result<Verified, Failure> {
     let receipt = &purchase.receipt.message;
     if receipt.output != answer.digest() {
-        return Err(Failure::new("output", "the receipt's output is not what the legs give"));
+        let route = manifest.document().route(&purchase.call.method, &purchase.call.path);
+        let node = route.and_then(|route| Some(route.graph()?.output().into()));
+        let failure = Failure::new("output", "the receipt's output is not what the legs give");
+        return Err(Failure { node, ..failure });
     }
     if receipt.price != answer.price {
         let (charged, due) = (Usd(receipt.price), Usd(answer.price));

@@ -44,6 +44,9 @@ pub enum InvalidRequest {
     /// A top-level field that some servers would read as another.
     #[error("the body's field {0:?} must be in lower-case ASCII")]
     Spelling(String),
+    /// The route's graph cannot start on the body.
+    #[error("the route cannot use the body: {0}")]
+    Graph(String),
 }
 
 const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];

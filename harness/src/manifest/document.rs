@@ -1,18 +1,27 @@
 //! The manifest's TOML.
 
-use std::{collections::BTreeMap, fmt, ops::Range, str::FromStr};
+use std::{collections::BTreeMap, fmt, ops::Range, str::FromStr, sync::Arc};
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, B256};
 use earnest_leg::{CredentialShape, SealKey};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use toml::Spanned;
 
 use super::{InvalidManifest, MAX_MANIFEST_BYTES, headers};
-use crate::{Call, MAX_BODY_BYTES, Usd, api::Api, call::without_query, price::Model};
+use crate::{
+    Call, MAX_BODY_BYTES, Usd,
+    api::Api,
+    call::without_query,
+    graph::{Graph, PARENT_HEADER, source::Nodes},
+    price::Model,
+};
 
 /// The version of the verification rules that this build applies.
 pub const VERIFIER_VERSION: u32 = 1;
+
+/// A broken rule, and where in the text it is.
+pub(crate) type Problem = (Range<usize>, String);
 
 /// What a manifest says.
 #[derive(Debug, Deserialize)]
@@ -25,6 +34,9 @@ pub struct Document {
     pub notaries: Vec<Notary>,
     /// The servers that legs may call.
     pub upstreams: BTreeMap<String, Upstream>,
+    /// The sellers that purchase nodes may buy from.
+    #[serde(default)]
+    pub sellers: BTreeMap<String, Seller>,
     #[serde(default)]
     models: BTreeMap<String, Spanned<Model>>,
     routes: Vec<Spanned<Route>>,
@@ -58,6 +70,14 @@ pub struct Upstream {
     pub tells_date: bool,
 }
 
+/// Another seller.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Seller {
+    /// The digest of the one manifest that may be bought under.
+    pub manifest: B256,
+}
+
 /// An HTTPS host, and a prefix for every path asked of it.
 #[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Origin {
@@ -83,8 +103,12 @@ pub struct Route {
     pub headers: Vec<String>,
     /// The price of a call. An LLM API's route has none, as its model sets the price.
     pub price: Option<Usd>,
-    /// The upstream that gets the call unchanged.
-    pub forward: String,
+    /// The upstream that gets the call unchanged, unless the route has nodes.
+    pub forward: Option<String>,
+    output: Option<Spanned<String>>,
+    nodes: Option<Nodes>,
+    #[serde(skip)]
+    graph: Option<Arc<Graph>>,
 }
 
 /// What the seller will take on.
@@ -118,8 +142,8 @@ impl Document {
         if text.len() > MAX_MANIFEST_BYTES {
             return Err(InvalidManifest::TooLong);
         }
-        let document: Self = toml::from_str(text)?;
-        document.check().map_err(|(span, problem)| {
+        let mut document: Self = toml::from_str(text)?;
+        document.check().and_then(|()| document.plan()).map_err(|(span, problem)| {
             let line = 1 + text[..span.start].matches('\n').count();
             InvalidManifest::Rule { line, problem }
         })?;
@@ -158,7 +182,26 @@ impl Document {
         self.upstreams.values().any(|upstream| upstream.tells_date)
     }
 
-    fn check(&self) -> Result<(), (Range<usize>, String)> {
+    /// Whether this seller itself calls the upstream. One may be listed only for a seller it buys from.
+    pub fn calls(&self, upstream: &str) -> bool {
+        self.routes().any(|route| {
+            route.forward.as_deref() == Some(upstream)
+                || route.graph().is_some_and(|graph| graph.calls(upstream))
+        })
+    }
+
+    fn plan(&mut self) -> Result<(), Problem> {
+        for index in 0..self.routes.len() {
+            let route = self.routes[index].get_mut();
+            if let Some((nodes, output)) = route.nodes.take().zip(route.output.take()) {
+                let graph = Graph::plan(&nodes, &output, self)?;
+                self.routes[index].get_mut().graph = Some(graph.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), Problem> {
         let verifier = *self.verifier.get_ref();
         if verifier != VERIFIER_VERSION {
             let problem =
@@ -192,9 +235,16 @@ impl Route {
         Api::of_path(&self.path)
     }
 
+    /// Its nodes, unless it forwards.
+    pub fn graph(&self) -> Option<&Arc<Graph>> {
+        self.graph.as_ref()
+    }
+
     /// Whether a request header of this lower-case name is part of the call.
     pub fn passes(&self, header: &str) -> bool {
-        headers::belongs_to_an_api(header) || self.headers.iter().any(|listed| listed == header)
+        headers::belongs_to_an_api(header)
+            || header == PARENT_HEADER
+            || self.headers.iter().any(|listed| listed == header)
     }
 
     /// The part of an HTTP request that this route passes on. Repeated headers are joined by commas.
@@ -217,8 +267,17 @@ impl Route {
         if let Some(header) = self.headers.iter().find(|header| !headers::may_be_listed(header)) {
             return Err(format!("the header {header:?} may not pass, or is not in lower case"));
         }
-        if !document.upstreams.contains_key(&self.forward) {
-            return Err(format!("there is no upstream named {:?}", self.forward));
+        match (&self.forward, &self.nodes, &self.output) {
+            (Some(upstream), None, None) if document.upstreams.contains_key(upstream) => {}
+            (Some(upstream), None, None) => {
+                return Err(format!("there is no upstream named {upstream:?}"));
+            }
+            // Or a seller could rewrite a model's call, and still pass every check.
+            _ if self.api().is_some() => {
+                return Err(format!("{} is an LLM API's path, and may only forward", self.path));
+            }
+            (None, Some(_), Some(_)) => {}
+            _ => return Err("a route needs either `forward`, or `nodes` and `output`".into()),
         }
         match (self.api(), self.price) {
             (Some(_), Some(_)) => {
@@ -260,12 +319,12 @@ impl fmt::Display for Origin {
 }
 
 /// No escapes or dot segments, which could climb out of a prefix that a buyer has pinned.
-fn is_plain_path(path: &str) -> bool {
+pub(crate) fn is_plain_path(path: &str) -> bool {
     path.starts_with('/')
         && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~:".contains(&byte))
         && path.split('/').all(|segment| segment != "." && segment != "..")
 }
 
-fn post() -> String {
+pub(crate) fn post() -> String {
     "POST".into()
 }

@@ -30,7 +30,7 @@ pub(super) fn belongs_to_an_api(name: &str) -> bool {
     (name.starts_with("anthropic-") || name == "openai-beta") && may_be_listed(name)
 }
 
-pub(super) fn may_be_listed(name: &str) -> bool {
+pub(crate) fn may_be_listed(name: &str) -> bool {
     http::HeaderName::from_lowercase(name.as_bytes()).is_ok()
         && !WITHHELD.contains(&name)
         && !WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix))

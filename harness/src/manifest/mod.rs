@@ -10,7 +10,13 @@ use earnest_leg::Anchors;
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, Serialize};
 
-pub use self::document::{Document, Limits, Notary, Origin, Route, Upstream, VERIFIER_VERSION};
+pub use self::document::{
+    Document, Limits, Notary, Origin, Route, Seller, Upstream, VERIFIER_VERSION,
+};
+pub(crate) use self::{
+    document::{Problem, is_plain_path, post},
+    headers::may_be_listed,
+};
 use crate::{Domain, Signature, Signer, digest::sha256, signed::Offer};
 
 /// The longest manifest text that is read.

@@ -1,0 +1,124 @@
+//! Checks the one leg of a route that forwards its call, as that leg streams.
+
+use alloy_primitives::B256;
+use earnest_leg::{Burst, Opener, Opening};
+
+use crate::{
+    Answer, Call, Failure, Head, Legs, Manifest, Progress, Quote,
+    api::{Api, Reader},
+    delivery::{self, Step},
+    graph::{FORWARD_NODE, Task},
+    inspection::of_leg,
+};
+
+pub(crate) struct Forward {
+    manifest: Manifest,
+    api: Option<Api>,
+    task: Task,
+    task_given: bool,
+    opener: Option<Box<Opener>>,
+    head: Option<Head>,
+    body: Vec<u8>,
+    reader: Option<Reader>,
+}
+
+impl Forward {
+    pub(crate) fn new(manifest: &Manifest, upstream: &str, call: &Call, order: B256) -> Self {
+        Self {
+            manifest: manifest.clone(),
+            api: call.api(),
+            task: Task::new(order, FORWARD_NODE, (upstream, &manifest.upstreams()[upstream]), call),
+            task_given: false,
+            opener: None,
+            head: None,
+            body: Vec::new(),
+            reader: None,
+        }
+    }
+
+    pub(crate) fn task(&mut self) -> Option<Task> {
+        (!std::mem::replace(&mut self.task_given, true)).then(|| self.task.clone())
+    }
+
+    pub(crate) fn push(&mut self, step: &Step, deadline: u64) -> Result<Vec<Progress>, Failure> {
+        let (node, checked) = match step {
+            Step::Open(node, opening) => (node, self.open(node, opening).map(|()| Vec::new())),
+            Step::Burst(node, burst) => (node, self.burst(node, burst, deadline)),
+            Step::Purchase(node, _) => (node, Err(Failure::new("graph", "the route buys nothing"))),
+        };
+        checked.map_err(|failure| failure.at(node))
+    }
+
+    pub(crate) fn replay(&mut self, mut legs: Legs, deadline: u64) -> Result<(), Failure> {
+        let leg = legs.remove(FORWARD_NODE).ok_or_else(missing)?;
+        for step in delivery::leg_steps(FORWARD_NODE, &leg) {
+            self.push(&step, deadline)?;
+        }
+        legs.check_all_taken()
+    }
+
+    pub(crate) fn finish(self, quote: &Quote) -> Result<Answer, Failure> {
+        let opener = self.opener.ok_or_else(missing)?;
+        opener.finish().map_err(|error| of_leg(error).at(FORWARD_NODE))?;
+        let head = self.head.ok_or_else(|| Failure::new("complete", "there is no response"))?;
+        let completion = self.reader.map(|reader| reader.finish(&self.body)).transpose();
+        let completion = completion.map_err(|error| Failure::new("complete", error))?;
+        let price = quote.price(completion.as_ref().and_then(|completion| completion.usage));
+        let price =
+            price.ok_or_else(|| Failure::new("price", "the reply has no usage to price"))?;
+        Ok(Answer { head, body: self.body.into(), completion, price })
+    }
+
+    fn open(&mut self, node: &str, opening: &Opening) -> Result<(), Failure> {
+        if node != FORWARD_NODE || self.opener.is_some() {
+            return Err(Failure::new("graph", "the manifest's graph has no such leg to open"));
+        }
+        let opener = Opener::new(self.manifest.anchors(), &self.task.request, opening);
+        self.opener = Some(opener.map_err(of_leg)?.into());
+        Ok(())
+    }
+
+    fn burst(
+        &mut self,
+        node: &str,
+        burst: &Burst,
+        deadline: u64,
+    ) -> Result<Vec<Progress>, Failure> {
+        let Some(opener) = self.opener.as_mut().filter(|_| node == FORWARD_NODE) else {
+            return Err(Failure::new("graph", "the leg has not been opened"));
+        };
+        let events = opener.push(burst).map_err(of_leg)?;
+        if burst.seal.seal.opened_at_ms / 1000 > deadline {
+            return Err(Failure::new("deadline", "the call began after the order's deadline"));
+        }
+
+        let mut progress = Vec::new();
+        for event in events {
+            match event {
+                earnest_leg::Event::Head { status, headers } => {
+                    let head = Head { status, headers };
+                    self.reader = self.api.map(|api| Reader::new(api, head.is_stream()));
+                    progress.extend(
+                        (self.api.is_some() && head.is_stream())
+                            .then(|| Progress::Head(head.clone())),
+                    );
+                    self.head = Some(head);
+                }
+                earnest_leg::Event::Data(data) => {
+                    self.body.extend_from_slice(&data);
+                    if let Some(reader) = &mut self.reader {
+                        let events =
+                            reader.push(&data).map_err(|error| Failure::new("complete", error))?;
+                        progress.extend(events.into_iter().map(Progress::Event));
+                    }
+                }
+                earnest_leg::Event::End => {}
+            }
+        }
+        Ok(progress)
+    }
+}
+
+fn missing() -> Failure {
+    Failure::new("graph", "the leg is missing").at(FORWARD_NODE)
+}

@@ -1,0 +1,11 @@
+//! Manifests, prices, graphs and the gate, through the crate's public API.
+
+mod delivery;
+mod expression;
+mod gate;
+mod graph;
+mod manifest;
+mod nested;
+mod pricing;
+mod support;
+mod tool_log;
