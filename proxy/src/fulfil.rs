@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, fmt::Display};
 
 use bytes::{Bytes, BytesMut};
+use earnest_buyer::Buyer;
 use earnest_harness::{
     B256, Call, Inspection, Legs, Manifest, Quote,
     api::Api,
-    delivery::{Assembly, Frame, Step, Unpriced},
+    delivery::{self, Assembly, Frame, Step, Unpriced},
     graph::Task,
     signed::{Order, Receipt},
 };
@@ -18,7 +19,7 @@ use futures_util::{
 };
 use tokio::sync::mpsc;
 
-use crate::StartError;
+use crate::{StartError, graph::unfinished};
 
 /// Runs an order that has been admitted.
 pub trait Fulfil: Send + Sync + 'static {
@@ -71,9 +72,10 @@ impl Sink {
 
 /// The honest [`Fulfil`]: it proves each leg, and returns only a receipt that would pass `verify`.
 pub struct Runner {
-    manifest: Manifest,
-    prover: Prover,
-    credentials: BTreeMap<String, Credential>,
+    pub(crate) manifest: Manifest,
+    pub(crate) prover: Prover,
+    pub(crate) credentials: BTreeMap<String, Credential>,
+    pub(crate) suppliers: BTreeMap<String, Buyer>,
 }
 
 impl Runner {
@@ -90,6 +92,9 @@ impl Runner {
 
         let mut credentials = BTreeMap::new();
         for (name, upstream) in manifest.upstreams() {
+            if !manifest.document().calls(name) {
+                continue;
+            }
             let unusable =
                 |cause: &dyn Display| StartError::Upstream(name.clone(), cause.to_string());
             if let Some(shape) = &upstream.credential {
@@ -109,7 +114,7 @@ impl Runner {
                 .map_err(|error| unusable(&error))?;
             prover.warm(&upstream.url.host, upstream.url.port);
         }
-        Ok(Self { manifest: manifest.clone(), prover, credentials })
+        Ok(Self { manifest: manifest.clone(), prover, credentials, suppliers: BTreeMap::new() })
     }
 
     async fn run(
@@ -120,6 +125,14 @@ impl Runner {
         let failed = |cause: &dyn Display| unpriced(&call, cause);
         let mut inspection = Inspection::new(&self.manifest, &call, quote, &order, digest)
             .map_err(|error| failed(&error))?;
+        if let Some(graph) = inspection.graph() {
+            let legs = self.run_graph(graph).await?;
+            let receipt = Receipt::of(digest, &legs, &inspection.finish().map_err(unfinished)?);
+            // Only now, or a request that fails at its last node would get the others for nothing.
+            delivery::steps(&legs).for_each(|step| sink.send(&Frame::Step(step)));
+            return Ok(Sale { legs, receipt, stored: None });
+        }
+
         let (mut legs, mut assembly) = (SelectAll::new(), Assembly::default());
         loop {
             legs.extend(inspection.tasks().into_iter().map(|task| self.prove(&call, task).boxed()));

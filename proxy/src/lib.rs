@@ -9,6 +9,7 @@ mod checkup;
 mod config;
 mod deals;
 mod fulfil;
+mod graph;
 mod keeper;
 mod observed;
 mod secrets;

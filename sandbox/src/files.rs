@@ -1,6 +1,11 @@
 //! The keys, settings and manifest that a sandbox writes for its three processes.
 
-use std::{fs, io::Write, net::SocketAddr, path::Path};
+use std::{
+    fs,
+    io::Write,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, ensure};
 use earnest_buyer::AuditConfig;
@@ -10,21 +15,22 @@ use earnest_evidence::{
     trust::{Trust, TrustFormat, TrustedNotary},
 };
 use earnest_harness::{
-    Domain, Signer, Usd,
+    B256, Domain, Signer, Usd,
     api::{Api, Ask},
     manifest::{Document, Origin, VERIFIER_VERSION, read_roots, write_roots},
 };
 use earnest_notary::{Host, NotaryKey};
+use earnest_proxy::Secrets;
 use toml::toml;
 use url::Url;
 
-use crate::{Options, Role, model::SIMULATED, setup::Setup};
+use crate::{Options, Role, harness, model::SIMULATED, setup::Setup};
 
 pub(crate) const MANIFEST: &str = "manifest.toml";
 pub(crate) const TRUST: &str = "trust.json";
 
 /// The manifest's names for the one server, by the header that takes its key.
-pub(crate) const UPSTREAMS: [&str; 2] = ["bearer", "anthropic"];
+const UPSTREAMS: [&str; 2] = ["bearer", "anthropic"];
 
 /// The server that the seller resells.
 pub(crate) struct Upstream {
@@ -100,7 +106,39 @@ impl Layout<'_> {
         models
     }
 
+    /// What the manifest that has been written says.
+    pub(crate) fn document(&self) -> anyhow::Result<Document> {
+        Ok(Document::parse(&fs::read_to_string(self.dir.join(MANIFEST))?)?)
+    }
+
+    /// The seller's secrets. Each upstream at the sandbox's server is given that server's key.
+    pub(crate) fn secrets(&self, document: &Document) -> anyhow::Result<Secrets> {
+        let ours = document.upstreams.iter().filter(|(_, it)| it.url == self.upstream.origin);
+        Ok(Secrets {
+            signer: self.setup.seller_key.parse()?,
+            notary_token: self.setup.notary_token.clone(),
+            upstream_keys: ours
+                .map(|(name, _)| (name.clone(), self.upstream.key.clone()))
+                .collect(),
+        })
+    }
+
     fn manifest(&self) -> anyhow::Result<String> {
+        let supplier = self.supplier_manifest()?.map(|manifest| manifest.digest());
+        let manifest = self.manifest_with(&self.options.harness, supplier)?;
+        let extra = self.options.manifest_extra.as_deref().map(|file| {
+            fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+        });
+        let extra = extra.transpose()?.unwrap_or_default();
+        Ok(format!("{manifest}\n{}", extra.trim_start_matches('\u{feff}')))
+    }
+
+    /// A manifest with the LLM APIs' routes, and those of `harnesses`.
+    pub(crate) fn manifest_with(
+        &self,
+        harnesses: &[PathBuf],
+        supplier: Option<B256>,
+    ) -> anyhow::Result<String> {
         let notary: NotaryKey = self.setup.notary_key.parse()?;
         let (address, seal_key) = (self.setup.notary.to_string(), notary.seal_key().to_string());
         let (url, roots) = (self.upstream.origin.to_string(), self.upstream.roots.clone());
@@ -115,7 +153,7 @@ impl Layout<'_> {
         let (chat, messages, responses) =
             (Api::Chat.path(), Api::Messages.path(), Api::Responses.path());
 
-        let manifest = toml! {
+        let mut manifest = toml! {
             verifier = VERIFIER_VERSION
             roots = roots
             models = models
@@ -136,11 +174,10 @@ impl Layout<'_> {
             url = url
             credential = { header = "x-api-key", prefix = "", length = length }
         };
-        let extra = self.options.manifest_extra.as_deref().map(|file| {
-            fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
-        });
-        let extra = extra.transpose()?.unwrap_or_default();
-        Ok(format!("{manifest}\n{}", extra.trim_start_matches('\u{feff}')))
+        for file in harnesses {
+            harness::adopt(&mut manifest, file, self.upstream, supplier)?;
+        }
+        Ok(manifest.to_string())
     }
 
     fn trust(&self, document: &Document) -> Trust {

@@ -8,12 +8,15 @@ pub mod beacon;
 pub mod chain;
 mod cheat;
 mod client;
+mod examples;
 mod files;
+mod harness;
 pub mod model;
 mod options;
 mod process;
 pub mod provider;
 mod setup;
+mod supplier;
 mod world;
 
 pub use self::{

@@ -32,6 +32,12 @@ pub struct Options {
     /// TOML to add to the seller's manifest: more models, upstreams or routes
     #[arg(long, value_name = "FILE")]
     pub manifest_extra: Option<PathBuf>,
+    /// Also sell the routes of this manifest, with its upstreams moved to the sandbox's; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub harness: Vec<PathBuf>,
+    /// Run a second seller with the routes of this manifest, for a harness to buy from
+    #[arg(long, value_name = "FILE", requires = "harness", conflicts_with = "cheat")]
+    pub supplier: Option<PathBuf>,
     /// The most that the buyer may spend
     #[arg(long, value_name = "USD", default_value = "100")]
     pub budget: Usd,

@@ -12,7 +12,7 @@ use earnest_buyer::Status;
 use earnest_escrow::{Escrow, Params};
 use earnest_evidence::{beacon, item::Item, pool_file};
 use earnest_harness::{Address, Signer, manifest::Origin};
-use earnest_proxy::{Proxy, Secrets};
+use earnest_proxy::Proxy;
 use serde::{Deserialize, Serialize};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -22,7 +22,7 @@ use crate::{
     beacon::Beacon,
     chain::{Anvil, Chain, PATH_USD, provision},
     cheat::{Forger, Trigger},
-    files::{Layout, MANIFEST, TRUST, UPSTREAMS, Upstream, http, write_private},
+    files::{Layout, MANIFEST, TRUST, Upstream, http, write_private},
     process::Process,
     provider::{self, Model, Provider},
     setup::Setup,
@@ -125,8 +125,7 @@ impl Sandbox {
                 .spawn(report("the chain", Chain::open(&dir)?.serve(listen(setup.chain).await?)));
             None
         };
-        let escrow =
-            escrow(&dir, &mut setup, anvil.as_ref(), &drand, options.dispute_window).await?;
+        let escrow = escrow(&dir, &mut setup, anvil.as_ref(), &drand, options).await?;
         let (upstream, provider) = match &options.upstream {
             Some(origin) => {
                 (Upstream::outside(origin, options.upstream_ca.as_deref()).await?, None)
@@ -150,10 +149,18 @@ impl Sandbox {
         layout.write()?;
         let mut processes = HashMap::new();
         for role in Role::ALL {
+            if role == Role::Proxy
+                && let Some(manifest) = layout.supplier_manifest()?
+            {
+                let serving = layout.start_supplier(&manifest, FUNDS / 2).await?;
+                services.spawn(report("the supplier", serving));
+            }
             match options.cheat.filter(|cheat| role == Role::Proxy && !cheat.is_skimming()) {
                 Some(cheat) => {
-                    let (manifest, secrets) =
-                        (fs::read_to_string(dir.join(MANIFEST))?, secrets(&setup, &upstream)?);
+                    let (manifest, secrets) = (
+                        fs::read_to_string(dir.join(MANIFEST))?,
+                        layout.secrets(&layout.document()?)?,
+                    );
                     let forger = |honest| Forger::new(honest, cheat, trigger.clone());
                     let proxy =
                         Proxy::start_wrapped(&layout.proxy()?, manifest, secrets, forger).await?;
@@ -298,12 +305,13 @@ async fn escrow(
     setup: &mut Setup,
     anvil: Option<&Anvil>,
     beacon: &beacon::Chain,
-    dispute_window: u32,
+    options: &Options,
 ) -> anyhow::Result<Escrow> {
     let (rpc, seller) = (http(setup.chain)?, setup.seller_key.parse::<Signer>()?);
     if let Some(contract) = setup.escrow {
         return Ok(Escrow::connect(rpc, contract, &seller).await?);
     }
+    let dispute_window = options.dispute_window;
     let params = Params {
         beacon: beacon.hash,
         beacon_genesis: beacon.genesis,
@@ -312,8 +320,11 @@ async fn escrow(
         dispute_window,
         unbond_delay: 3 * dispute_window,
     };
-    let funds =
-        [(setup.buyer_key.parse::<Signer>()?.address(), FUNDS), (seller.address(), 2 * FUNDS)];
+    let mut funds =
+        vec![(setup.buyer_key.parse::<Signer>()?.address(), FUNDS), (seller.address(), 2 * FUNDS)];
+    if options.supplier.is_some() {
+        funds.extend(setup.supply_keys()?.map(|key| (key.address(), FUNDS)));
+    }
     let funder = anvil.map_or_else(Signer::generate, |anvil| anvil.funder.clone());
     let contract = provision(rpc.clone(), &funder, anvil.and(Some(PATH_USD)), params, &funds)
         .await?
@@ -351,22 +362,11 @@ fn provider(
     Ok((Upstream { origin, roots, key: setup.provider_key.clone() }, provider))
 }
 
-fn secrets(setup: &Setup, upstream: &Upstream) -> anyhow::Result<Secrets> {
-    Ok(Secrets {
-        signer: setup.seller_key.parse()?,
-        notary_token: setup.notary_token.clone(),
-        upstream_keys: UPSTREAMS.map(|name| (name.into(), upstream.key.clone())).into(),
-    })
-}
-
-fn process(
-    program: &Path,
-    Layout { dir, setup, upstream, .. }: &Layout,
-    role: Role,
-) -> anyhow::Result<Process> {
+fn process(program: &Path, layout: &Layout, role: Role) -> anyhow::Result<Process> {
+    let Layout { dir, setup, .. } = layout;
     let (address, environment) = match role {
         Role::Notary => (setup.notary, Vec::new()),
-        Role::Proxy => (setup.proxy, secrets(setup, upstream)?.environment()),
+        Role::Proxy => (setup.proxy, layout.secrets(&layout.document()?)?.environment()),
         Role::Buyer => {
             (setup.buyer, vec![(earnest_buyer::API_KEY_VARIABLE.into(), setup.api_key.clone())])
         }

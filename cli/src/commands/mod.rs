@@ -11,6 +11,8 @@ mod deploy;
 mod dispute;
 mod doctor;
 mod earnings;
+mod gate;
+mod harness;
 mod init;
 mod measure;
 mod money;
@@ -18,6 +20,8 @@ mod notary;
 mod probe;
 mod proxy;
 mod sandbox;
+mod shim;
+mod suppliers;
 mod verify;
 
 use std::process::ExitCode;
@@ -44,6 +48,13 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Work on a manifest's graphs
+    #[command(subcommand)]
+    Harness(harness::Command),
+    /// Wrap an MCP server, so that each of its tool calls gets an id and a signed receipt
+    Shim(shim::Args),
+    /// Hold a report's claims against the receipts of the calls that they cite
+    Gate(gate::Args),
     /// Serve agents a local LLM API that pays, verifies and audits
     Buyer(Service),
     /// Sell an upstream's calls, with receipts
@@ -75,6 +86,9 @@ impl Command {
             Self::Init(role) => init::run(*role).await,
             Self::Doctor(args) => doctor::run(args).await,
             Self::Completions(args) => completions::run(args),
+            Self::Harness(command) => harness::run(command),
+            Self::Shim(args) => shim::run(args),
+            Self::Gate(args) => gate::run(args),
             Self::Buyer(service) => buyer::run(service).await,
             Self::Proxy(service) => proxy::run(service).await,
             Self::Notary(service) => notary::run(service).await,

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use earnest_harness::{Signer, manifest::Document};
-use earnest_proxy::{Config, Proxy, Secrets};
+use earnest_proxy::{Config, Proxy, Runner, Secrets};
 use earnest_service::{Server, Tls};
 
 use crate::{
@@ -19,7 +19,9 @@ pub async fn run(service: Service) -> anyhow::Result<ExitCode> {
     tracing::info!(seller = %signer.address(), "starting");
     let secrets = read_secrets(signer, &document)?;
 
-    let proxy = Proxy::start(&config, manifest, secrets).await?;
+    let suppliers = super::suppliers::start(&document).await?;
+    let buying = |runner: Runner| runner.buying_from(suppliers);
+    let proxy = Proxy::start_wrapped(&config, manifest, secrets, buying).await?;
     let shutdown = service.shutdown()?;
     let server = Server { tls, limits: config.limits, ..server(config.listen, config.monitor)? };
     proxy.serve(server, shutdown).await?;

@@ -2,6 +2,7 @@
 
 mod dashboard;
 mod demo;
+mod harness;
 mod heartwood;
 mod measure;
 mod money;
@@ -10,6 +11,7 @@ mod purchase;
 mod relay;
 mod sandbox;
 mod setup;
+mod shim;
 mod stock;
 mod support;
 mod vectors;

@@ -3,6 +3,7 @@
 use earnest_harness::{
     Call,
     delivery::{self, Frame, Unpriced},
+    digest::sha256,
     root,
 };
 use earnest_proxy::{Fulfil, Job, Runner, Sale, Sink};
@@ -46,6 +47,17 @@ impl Forger {
                         .take(8)
                         .for_each(|byte| *byte ^= 1);
                     leg.server = response.into();
+                }
+            }
+            Cheat::SkipStep => drop(sale.legs.pop_first()),
+            Cheat::TamperTransform => {
+                let [yes, no] = [r#"{"verdict":"yes"}"#, r#"{"verdict":"no"}"#].map(sha256);
+                sale.receipt.output = if sale.receipt.output == no { yes } else { no };
+            }
+            Cheat::FabricateTool => {
+                let mut legs = sale.legs.values_mut();
+                if let Some((skipped, made)) = legs.next().zip(legs.next()) {
+                    skipped.clone_from(made);
                 }
             }
             _ => {}

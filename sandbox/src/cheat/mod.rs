@@ -31,6 +31,12 @@ pub enum Cheat {
     SkimPadded,
     /// Skim on half of the requests
     Dilute,
+    /// Leave out one of a harness's legs
+    SkipStep,
+    /// Sign for another verdict than a harness's transform gives
+    TamperTransform,
+    /// Pass off one tool call's result as another's
+    FabricateTool,
 }
 
 /// Says when the cheating begins: once the buyer is past its screen, unless it is being held back.
@@ -45,6 +51,11 @@ impl Cheat {
     /// Whether it withholds compute at the upstream. The others forge the receipt.
     pub fn is_skimming(self) -> bool {
         matches!(self, Self::Skim | Self::SkimAlways | Self::SkimPadded | Self::Dilute)
+    }
+
+    /// Whether it is a cheat on a route that has nodes.
+    pub fn needs_harness(self) -> bool {
+        matches!(self, Self::SkipStep | Self::TamperTransform | Self::FabricateTool)
     }
 
     /// The effort that the provider spends on its next call.

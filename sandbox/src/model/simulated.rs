@@ -43,6 +43,8 @@ impl Simulated {
             script::run(settings).await?
         } else if let Some((grader, solution)) = self.recall(request) {
             self.attempt(request, effort, grader, solution)
+        } else if let Some(text) = crate::examples::answer(request.prompt()) {
+            Reply::text(text)
         } else if let Some(tool) = request.forced_tool() {
             call(&tool)
         } else if let Some(solution) = solve::solve(request.prompt()) {

@@ -21,7 +21,11 @@ const COUNT_TOKENS: &str = "/v1/messages/count_tokens";
 const CREDENTIALS: [&str; 2] = ["authorization", "x-api-key"];
 
 pub(super) fn router(provider: Provider) -> Router {
-    Router::new().fallback(handle).layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(provider)
+    Router::new()
+        .route("/v1/query", axum::routing::post(crate::examples::query))
+        .fallback(handle)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(provider)
 }
 
 async fn handle(

@@ -1,5 +1,6 @@
 //! `earnest demo`
 
+mod harness;
 mod story;
 
 use std::process::ExitCode;
@@ -41,7 +42,10 @@ struct Ending {
 pub async fn run(Args { cheat, json }: Args) -> anyhow::Result<ExitCode> {
     let mut story = Story::new(!json);
     let dir = tempfile::Builder::new().prefix("earnest-demo-").tempdir()?;
-    let options = Options { cheat, ..Options::parse(SETTINGS.split(' '))? };
+    let options = match cheat.filter(|cheat| cheat.needs_harness()) {
+        Some(cheat) => harness::options(cheat, dir.path())?,
+        None => Options { cheat, ..Options::parse(SETTINGS.split(' '))? },
+    };
     let (interrupted, program) = (crate::service::on_signal()?, std::env::current_exe()?);
     let sandbox = Sandbox::start(&program, dir.path(), &options).await?;
     story.opening(&sandbox, cheat);
@@ -60,13 +64,34 @@ pub async fn run(Args { cheat, json }: Args) -> anyhow::Result<ExitCode> {
     Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Buys until the seller has earned two releases or is caught, and waits for the chain to settle.
+/// Buys, and waits for the chain to settle.
 async fn play(
     sandbox: &Sandbox,
     cheat: Option<Cheat>,
     story: &mut Story,
 ) -> anyhow::Result<(Status, Balances, Balances)> {
     let (client, before) = (sandbox.client(), sandbox.balances().await?);
+    match cheat.filter(|cheat| cheat.needs_harness()) {
+        Some(cheat) => harness::buy(sandbox, cheat, story).await?,
+        None => buy_audited(sandbox, cheat, story).await?,
+    }
+
+    story.closing(&client.status().await?, sandbox.escrow().params().dispute_window);
+    client.post("/earnest/close").send().await?.error_for_status()?;
+    let status = client
+        .wait_for(|status| status.deals.iter().all(|deal| deal.stage == Stage::Settled))
+        .await?;
+    Ok((status, before, sandbox.balances().await?))
+}
+
+/// Buys until the seller has earned two releases or is caught.
+async fn buy_audited(
+    sandbox: &Sandbox,
+    cheat: Option<Cheat>,
+    story: &mut Story,
+) -> anyhow::Result<()> {
+    let client = sandbox.client();
+    story.screen_begins();
     sandbox.hold_cheat(true);
     let mut cheating = false;
     for n in 1..=MAX_REQUESTS {
@@ -103,13 +128,7 @@ async fn play(
             story.cheat_begins();
         }
     }
-
-    story.closing(&client.status().await?, sandbox.escrow().params().dispute_window);
-    client.post("/earnest/close").send().await?.error_for_status()?;
-    let status = client
-        .wait_for(|status| status.deals.iter().all(|deal| deal.stage == Stage::Settled))
-        .await?;
-    Ok((status, before, sandbox.balances().await?))
+    Ok(())
 }
 
 /// Makes one request as an agent would, and returns its receipt's id if it was answered.

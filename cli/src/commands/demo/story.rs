@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use earnest_buyer::{Evidence, State, Status};
 use earnest_harness::Usd;
 use earnest_sandbox::{Balances, Cheat, Client, Role, Sandbox};
+use serde_json::Value;
 
 use crate::commands::verify::Report;
 
@@ -34,6 +35,26 @@ impl Story {
         if let Some(help) = cheat.and_then(|cheat| cheat.to_possible_value()?.get_help().cloned()) {
             self.say(format!("The seller's plan: {}.", help.to_string().to_lowercase()));
         }
+    }
+
+    pub fn harness_answer(&self, path: &str, answer: &Value) {
+        self.say(format!(
+            "\nThe agent buys {path}, a graph of calls. The buyer reruns it, node by node."
+        ));
+        let Some(verdicts) = answer["verdicts"].as_object() else {
+            return self.say(format!("   {answer}"));
+        };
+        let passed = answer["claims"].as_array().map_or(0, Vec::len);
+        self.say(format!(
+            "   The gate passes the model's claims on {passed} of {} packages, and blocks:",
+            verdicts.len()
+        ));
+        for (subject, verdict) in verdicts.iter().filter(|(_, verdict)| **verdict != "verified") {
+            self.say(format!("   {subject}: {}", verdict.as_str().unwrap_or_default()));
+        }
+    }
+
+    pub fn screen_begins(&self) {
         self.say("\n1. The agent sends a request. The buyer answers the proxy's 402 with a deal, and screens the seller.");
     }
 

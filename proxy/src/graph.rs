@@ -1,0 +1,82 @@
+//! Running a route that has nodes: its legs, and its purchases from other sellers.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use earnest_buyer::Buyer;
+use earnest_harness::{
+    Failure, Legs, Nested, Purchase, ReceiptFile,
+    delivery::Unpriced,
+    graph::{Errand, Need, Run, Task},
+};
+use earnest_leg::Reply;
+use futures_util::{StreamExt, stream::FuturesUnordered};
+
+use crate::Runner;
+
+/// How many of one order's legs and purchases run at once.
+const AT_ONCE: usize = 32;
+
+impl Runner {
+    /// Gives it a buyer for each of the manifest's sellers, by name.
+    pub fn buying_from(self, suppliers: BTreeMap<String, Buyer>) -> Self {
+        Self { suppliers, ..self }
+    }
+
+    /// Gets every node its evidence, as soon as its inputs are known.
+    pub(crate) async fn run_graph(&self, graph: &mut Run) -> Result<Legs, Unpriced> {
+        let (mut waiting, mut running) = (VecDeque::new(), FuturesUnordered::new());
+        let mut all = Legs::default();
+        loop {
+            waiting.extend(graph.needs());
+            let room = waiting.len().min(AT_ONCE - running.len());
+            running.extend(waiting.drain(..room).map(|need| self.meet(need)));
+            let Some((node, evidence)) = running.next().await.transpose()? else { return Ok(all) };
+            graph.supply(&node, &mut evidence.clone()).map_err(unfinished)?;
+            all.merge(evidence);
+        }
+    }
+
+    async fn meet(&self, need: Need) -> Result<(String, Legs), Unpriced> {
+        let node = need.node().to_owned();
+        let evidence = match need {
+            Need::Leg(task) => self.call(*task).await,
+            Need::Purchase(errand) => self.buy(errand).await,
+        };
+        match evidence {
+            Ok(evidence) => Ok((node, evidence)),
+            Err(cause) => {
+                Err(Unpriced::gateway(None, &format!("the node {node:?} failed: {cause}")))
+            }
+        }
+    }
+
+    /// An error's body is withheld, since it may quote what an earlier node gave.
+    async fn call(&self, Task { node, upstream, request }: Task) -> Result<Legs, String> {
+        let reply = self.prover.call(&request, self.credentials.get(&upstream)).await;
+        let leg = match reply.map_err(|error| error.to_string())? {
+            Reply::Attested(attested) => attested.into_leg().await,
+            Reply::Unattested { status, .. } => {
+                return Err(format!("its upstream answered with status {status}"));
+            }
+        };
+        Ok(Legs::from([(node, leg.map_err(|error| error.to_string())?)]))
+    }
+
+    async fn buy(&self, Errand { node, seller, call }: Errand) -> Result<Legs, String> {
+        let buyer = self.suppliers.get(&seller).ok_or("there is no buyer for its seller")?;
+        let bought = async { buyer.receipt(buyer.buy(call).whole().await?.1).await };
+        // The cause may tell of this seller's budget and funds.
+        let file =
+            bought.await.inspect_err(|cause| tracing::warn!(seller, %cause, "a purchase failed"));
+        let Ok(Some(ReceiptFile { manifest, purchase, .. })) = file else {
+            return Err(format!("nothing could be bought from {seller:?}"));
+        };
+        let Purchase { order, legs, receipt, .. } = purchase;
+        Ok(Legs::of_purchase(&node, Nested { manifest, order, receipt }, legs))
+    }
+}
+
+/// A graph that cannot go on with the values that it has. Trying again is unlikely to help.
+pub(crate) fn unfinished(failure: Failure) -> Unpriced {
+    Unpriced { status: 422, ..Unpriced::gateway(None, &failure.to_string()) }
+}
