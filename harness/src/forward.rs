@@ -20,6 +20,7 @@ pub(crate) struct Forward {
     head: Option<Head>,
     body: Vec<u8>,
     reader: Option<Reader>,
+    pub(crate) ended: bool,
 }
 
 impl Forward {
@@ -33,6 +34,7 @@ impl Forward {
             head: None,
             body: Vec::new(),
             reader: None,
+            ended: false,
         }
     }
 
@@ -112,7 +114,7 @@ impl Forward {
                         progress.extend(events.into_iter().map(Progress::Event));
                     }
                 }
-                earnest_leg::Event::End => {}
+                earnest_leg::Event::End => self.ended = true,
             }
         }
         Ok(progress)

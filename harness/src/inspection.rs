@@ -100,6 +100,11 @@ impl Inspection {
         }
     }
 
+    /// Whether the last step ended a forwarded call's response.
+    pub fn has_ended(&self) -> bool {
+        matches!(&self.course, Course::Forward(forward) if forward.ended)
+    }
+
     /// Checks that the graph is whole, and prices its answer.
     pub fn finish(self) -> Result<Answer, Failure> {
         self.finish_within().map(|(answer, _)| answer)

@@ -83,6 +83,9 @@ pub enum Unserved {
     /// The price depends on usage, and the reply would have none.
     #[error("this stream would carry no usage: set stream_options.include_usage")]
     NoUsage,
+    /// The body names something in the seller's account, on a route that cannot tell whose it is.
+    #[error("{0:?} names something stored, which this route does not take")]
+    Stored(String),
 }
 
 impl Manifest {
@@ -114,6 +117,9 @@ impl Manifest {
         let quote = match route.api() {
             Some(api) => self.quote_model(api, &call.body)?,
             None => {
+                if route.forward.is_some() {
+                    check_nothing_stored(call)?;
+                }
                 let Usd(fixed) = route.price.unwrap_or_default();
                 Quote { ask: None, worst_case: fixed, fixed, rates: None }
             }
@@ -207,6 +213,16 @@ impl Rates {
             (output.saturating_mul(ask.choices), self.output),
         ])
     }
+}
+
+/// A path below an LLM API's, such as the one that counts tokens, takes that API's bodies.
+fn check_nothing_stored(call: &Call) -> Result<(), Unserved> {
+    let is_below =
+        |api: &Api| call.path.strip_prefix(api.path()).is_some_and(|rest| rest.starts_with('/'));
+    let Some(api) = Api::ALL.into_iter().find(is_below).filter(|_| !call.body.is_empty()) else {
+        return Ok(());
+    };
+    Ask::read(api, &call.body)?.stored.pop_first().map_or(Ok(()), |id| Err(Unserved::Stored(id)))
 }
 
 fn cost_rounded_up(tokens_at_rates: impl IntoIterator<Item = (u64, Usd)>) -> u64 {

@@ -6,7 +6,6 @@ use bytes::{Bytes, BytesMut};
 use earnest_buyer::Buyer;
 use earnest_harness::{
     B256, Call, Inspection, Legs, Manifest, Quote,
-    api::Api,
     delivery::{self, Assembly, Frame, Step, Unpriced},
     graph::Task,
     signed::{Order, Receipt},
@@ -47,8 +46,8 @@ pub struct Sale {
     pub legs: Legs,
     /// What to sign.
     pub receipt: Receipt,
-    /// The id under which the upstream has stored the reply, if it has.
-    pub stored: Option<String>,
+    /// The ids under which the upstream has stored the reply and its items.
+    pub stored: Vec<String>,
 }
 
 /// Where an order's frames go. It never blocks, so an order runs to its end whatever the buyer does.
@@ -130,23 +129,27 @@ impl Runner {
             let receipt = Receipt::of(digest, &legs, &inspection.finish().map_err(unfinished)?);
             // Only now, or a request that fails at its last node would get the others for nothing.
             delivery::steps(&legs).for_each(|step| sink.send(&Frame::Step(step)));
-            return Ok(Sale { legs, receipt, stored: None });
+            return Ok(Sale { legs, receipt, stored: Vec::new() });
         }
 
         let (mut legs, mut assembly) = (SelectAll::new(), Assembly::default());
-        loop {
-            legs.extend(inspection.tasks().into_iter().map(|task| self.prove(&call, task).boxed()));
-            let Some(step) = legs.next().await.transpose()? else { break };
-            sink.send(&Frame::Step(step.clone()));
+        legs.extend(inspection.tasks().into_iter().map(|task| self.prove(&call, task).boxed()));
+        // A step that fails, or the end of an answer that has no price, would be given for nothing.
+        let mut ending = Vec::new();
+        while let Some(step) = legs.next().await.transpose()? {
             assembly.push(&step).map_err(|error| failed(&error))?;
             inspection.push(&step).map_err(|error| failed(&error))?;
+            match inspection.has_ended() {
+                true => ending.push(step),
+                false => sink.send(&Frame::Step(step)),
+            }
         }
 
         let answer = inspection.finish().map_err(|error| failed(&error))?;
+        ending.into_iter().for_each(|step| sink.send(&Frame::Step(step)));
         let legs = assembly.into_legs();
         let receipt = Receipt::of(digest, &legs, &answer);
-        let stored =
-            answer.completion.filter(|_| call.api() == Some(Api::Responses)).map(|reply| reply.id);
+        let stored = answer.completion.map(|reply| reply.stored).unwrap_or_default();
         Ok(Sale { legs, receipt, stored })
     }
 

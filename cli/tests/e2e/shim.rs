@@ -57,7 +57,7 @@ async fn an_agents_report_is_held_against_its_real_tool_calls() {
         claim(gone, gone_call, Value::Null),
     ];
     let honest = json!({"claims": claims, "unchecked": [skipped]}).to_string();
-    fs::write(subjects, [ini, iniconfig, gone, skipped, "forgotten"].join("\n")).unwrap();
+    fs::write(subjects, [&**ini, iniconfig, gone, skipped, "forgotten"].join("\n")).unwrap();
     let output = gate(log, &honest, &["--subjects", subjects]).await;
     let verdicts = json!({
         ini: "verified", iniconfig: "verified", gone: "tool_error", skipped: "unchecked", "forgotten": "missing",

@@ -41,6 +41,8 @@ pub struct Completion {
     pub tool_calls: Vec<ToolCall>,
     /// The upstream's own count of tokens.
     pub usage: Option<Usage>,
+    /// Ids that a later request may name: of a stored response, and of its items.
+    pub stored: Vec<String>,
 }
 
 /// A model's request to run a tool.

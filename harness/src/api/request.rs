@@ -128,6 +128,13 @@ impl Ask {
         for field in ["previous_response_id", "conversation", "container", "prompt"] {
             ask.note_stored(&body[field]);
         }
+        for tool in list(&body["tools"]) {
+            // A container is named by a string, or is a new one that may list files.
+            let container = &tool["container"];
+            let ids = list(&tool["vector_store_ids"]).iter().chain(list(&container["file_ids"]));
+            ids.chain(container.is_string().then_some(container))
+                .for_each(|id| ask.note_stored(id));
+        }
         for field in ["messages", "system", "input"] {
             ask.scan_content(&body[field]);
         }

@@ -10,6 +10,8 @@ pub(super) fn plain(reply: &mut Reply, response: &Value) -> Result<(), Incomplet
         return Err(Incomplete::Malformed);
     }
     reply.completion.id = text(&response["id"]).into();
+    let parts = [response].into_iter().chain(list(&response["output"]));
+    reply.completion.stored = parts.filter_map(|part| Some(part["id"].as_str()?.into())).collect();
     reply.completion.usage =
         usage_with_cache_inside(&response["usage"], "input_tokens", "output_tokens");
     for (index, item) in (0..).zip(list(&response["output"])) {

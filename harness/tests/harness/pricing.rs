@@ -10,6 +10,7 @@ limits.request_bytes = 500
 models.flat = { flat = '0.01', extras.web_search = '0.5' }
 routes = [
   { path = '/v1/chat/completions', forward = 'keyed' },
+  { path = '/v1/responses/input_tokens', forward = 'keyed', price = '0' },
   { path = '/tool', forward = 'open', price = '0.25', headers = ['accept'] },
 ]
 [models.metered.rates]
@@ -66,6 +67,22 @@ fn what_has_no_price_is_not_served() {
     assert_eq!(refusal(json!({"model": "metered", "stream": true})), Unserved::NoUsage);
     assert_eq!(refusal(json!({"model": "flat", "audio": {}})), Unserved::Extra("audio".into()));
     assert_eq!(refusal(json!({"model": "x".repeat(500)})), Unserved::TooLarge(500));
+}
+
+#[test]
+fn a_route_below_an_apis_takes_nothing_stored() {
+    let count = |tool: Value| {
+        let body = json!({"model": "flat", "tools": [tool]}).to_string();
+        quote(&Call::post("/v1/responses/input_tokens", body)).map(|quote| quote.worst_case)
+    };
+    assert_eq!(count(json!({"container": {"type": "auto"}})), Ok(0));
+    for tool in [
+        json!({"vector_store_ids": ["id"]}),
+        json!({"container": "id"}),
+        json!({"container": {"file_ids": ["id"]}}),
+    ] {
+        assert_eq!(count(tool), Err(Unserved::Stored("id".into())));
+    }
 }
 
 #[test]

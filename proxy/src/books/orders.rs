@@ -71,7 +71,7 @@ impl Books {
     /// Bills a running order and keeps its evidence. False if it is no longer ours to end.
     ///
     /// This waits out a failure of the books, since the call has been made and only this gets it paid.
-    pub(crate) async fn sold(&self, purchase: &Purchase, stored_reply: Option<String>) -> bool {
+    pub(crate) async fn sold(&self, purchase: &Purchase, stored_reply: Vec<String>) -> bool {
         let delivery = purchase.delivery();
         let Order { deal, buyer, number, .. } = purchase.order.message;
         let (price, replica) = (purchase.receipt.message.price, self.replica);
@@ -87,11 +87,11 @@ impl Books {
                     }
                     Key { deal: deal.0, kind: Kind::Request, number }.put(db, &call.body).await?;
                     Key { deal: deal.0, kind: Kind::Delivery, number }.put(db, &delivery).await?;
-                    if let Some(id) = stored_reply {
+                    for id in stored_reply {
                         let insert = query(
                             "INSERT INTO stored_replies VALUES ($1, $2) ON CONFLICT DO NOTHING",
                         );
-                        insert.bind(buyer.to_vec()).bind(id).execute(db).await?;
+                        insert.bind(buyer.to_vec()).bind(id).execute(&mut *db).await?;
                     }
                     Ok(true)
                 })

@@ -68,7 +68,7 @@ impl Books {
         &self,
         payment: &Payment,
         purchase: &Purchase,
-        stored_reply: Option<String>,
+        stored_reply: Vec<String>,
         due: u64,
     ) -> bool {
         let (delivery, replica) = (purchase.delivery(), self.replica);
@@ -91,11 +91,11 @@ impl Books {
                         .await?;
                     key(payment.id, Kind::Request).put(db, &call.body).await?;
                     key(payment.id, Kind::Delivery).put(db, &delivery).await?;
-                    if let Some(id) = stored_reply {
+                    for id in stored_reply {
                         query("INSERT INTO stored_replies VALUES ($1, $2) ON CONFLICT DO NOTHING")
                             .bind(payment.payer.to_vec())
                             .bind(id)
-                            .execute(db)
+                            .execute(&mut *db)
                             .await?;
                     }
                     Ok(true)
