@@ -25,7 +25,6 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
 }
 
 /// A TOML file's contents.
-#[allow(dead_code)]
 pub fn toml<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     crate::settings::resolve(path, &text(path)?, Vec::new())
 }

@@ -1,7 +1,7 @@
 //! A purchase's request and graph, for display. Whether they are true is the report's to say.
 
 use earnest_evidence::dispute::{Bundle, Claim};
-use earnest_harness::{Purchase, ReceiptFile, SignedManifest};
+use earnest_harness::{Purchase, ReceiptFile, SignedManifest, manifest::Document};
 use serde_json::{Value, json};
 
 /// The most of a request's body that is shown.
@@ -9,14 +9,9 @@ const MAX_BODY_BYTES: usize = 256 << 10;
 
 /// Describes the purchase in a receipt's file, or in a bundle about one receipt.
 pub fn describe(text: &str) -> Option<Value> {
-    let (_, Purchase { call, legs, .. }) = read(text)?;
-    let calls = legs.iter().map(|(name, leg)| {
-        json!({"name": name, "kind": "leg", "detail": leg.seal.seal.host, "inputs": [0]})
-    });
-    let request = json!({"name": "request", "kind": "request", "detail": call.path, "inputs": []});
-    let inputs = Vec::from_iter(1..=legs.len());
-    let answer = json!({"name": "answer", "kind": "answer", "detail": "", "inputs": inputs});
-    let nodes: Vec<_> = [request].into_iter().chain(calls).chain([answer]).collect();
+    let (manifest, Purchase { call, legs, .. }) = read(text)?;
+    let document = Document::parse(&manifest.text).ok()?;
+    let nodes = document.route(&call.method, &call.path).map(|route| document.outline(route));
     let shown = &call.body[..call.body.len().min(MAX_BODY_BYTES)];
     Some(json!({
         "method": call.method,
@@ -24,7 +19,7 @@ pub fn describe(text: &str) -> Option<Value> {
         "body": String::from_utf8_lossy(shown),
         "bytes": call.body.len(),
         "sealed_at_ms": legs.values().map(|leg| leg.seal.seal.sealed_at_ms).max(),
-        "nodes": nodes,
+        "nodes": nodes.unwrap_or_default(),
     }))
 }
 

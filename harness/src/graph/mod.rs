@@ -3,6 +3,7 @@
 mod leg;
 mod mermaid;
 mod nested;
+mod outline;
 mod plan;
 mod run;
 pub(crate) mod source;
@@ -11,7 +12,7 @@ mod walk;
 use alloy_primitives::B256;
 use earnest_leg::Request;
 
-pub use self::{plan::Graph, run::Run};
+pub use self::{outline::Outlined, plan::Graph, run::Run};
 use crate::{Call, expression::Meter, manifest::Upstream};
 
 /// The id of the one node of a route that forwards its call.

@@ -6,6 +6,7 @@ mod gate;
 mod graph;
 mod manifest;
 mod nested;
+mod outline;
 mod pricing;
 mod support;
 mod tool_log;
