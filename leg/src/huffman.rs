@@ -53,7 +53,10 @@ fn integer(block: &[u8], prefix_bits: u8) -> Option<(usize, &[u8])> {
         return Some((usize::from(*first) & full, rest));
     }
     let (digits, rest) = rest.split_at(1 + rest.iter().take(4).position(|byte| byte & 0x80 == 0)?);
-    Some((full + digits.iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)), rest))
+    Some((
+        full + digits.iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)),
+        rest,
+    ))
 }
 
 #[cfg(test)]
@@ -70,13 +73,20 @@ mod tests {
     #[test]
     fn a_block_decodes_alike_with_and_without_its_huffman_coding_however_it_is_damaged() {
         let decode = |block: &[u8]| Decoder::new().decode(block).ok();
-        assert_eq!(decode(&remove(RESPONSE).unwrap()).unwrap()[0], (b":status".to_vec(), b"302".to_vec()));
+        assert_eq!(
+            decode(&remove(RESPONSE).unwrap()).unwrap()[0],
+            (b":status".to_vec(), b"302".to_vec())
+        );
         for place in 0..RESPONSE.len() {
             for byte in [0x00, 0x10, 0x3f, 0x7f, 0x81, 0xff] {
                 let mut damaged = RESPONSE.to_vec();
                 damaged[place] = byte;
                 for block in [&damaged[..], &damaged[..=place]] {
-                    assert_eq!(remove(block).and_then(|plain| decode(&plain)), decode(block), "{block:x?}");
+                    assert_eq!(
+                        remove(block).and_then(|plain| decode(&plain)),
+                        decode(block),
+                        "{block:x?}"
+                    );
                 }
             }
         }

@@ -82,7 +82,10 @@ impl Proxy {
             );
             return Err(Code::BadRequest.because(detail));
         }
-        self.books.add_offer(self.manifest.domain().digest(&terms), &terms).await.map_err(unavailable)?;
+        self.books
+            .add_offer(self.manifest.domain().digest(&terms), &terms)
+            .await
+            .map_err(unavailable)?;
         Ok(self.signer.sign(self.manifest.domain(), terms).signature)
     }
 

@@ -15,8 +15,8 @@ mod observed;
 mod secrets;
 mod sell;
 mod server;
-mod strays;
 mod stock;
+mod strays;
 
 use std::{ops::Deref, sync::Arc};
 

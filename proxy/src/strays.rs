@@ -29,10 +29,13 @@ impl Proxy {
 
     async fn close_stray(&self, terms: &Terms, now: u64) -> Result<(), Failure> {
         let id = self.manifest.domain().digest(terms);
-        let (registered, chain) = (self.books.agreement(id).await?.is_some(), self.escrow.deal(id).await?);
+        let (registered, chain) =
+            (self.books.agreement(id).await?.is_some(), self.escrow.deal(id).await?);
         match chain.phase {
             Phase::Open if !registered => self.escrow.request_close(terms).await?,
-            Phase::Closing if !registered && now >= chain.window_ends => self.escrow.settle(terms).await?,
+            Phase::Closing if !registered && now >= chain.window_ends => {
+                self.escrow.settle(terms).await?
+            }
             Phase::Closing if !registered => {}
             _ => self.books.remove_offer(id).await?,
         }

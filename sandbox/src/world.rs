@@ -374,8 +374,17 @@ fn process(program: &Path, layout: &Layout, role: Role) -> anyhow::Result<Proces
     Ok(Process::new(program, dir, role, address, environment))
 }
 
+/// A child that another thread is starting holds the ports that `Setup` probed, until it execs.
 async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+    let mut bound = TcpListener::bind(address).await;
+    for _ in 0..40 {
+        if !bound.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse) {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        bound = TcpListener::bind(address).await;
+    }
+    bound.with_context(|| format!("cannot listen on {address}"))
 }
 
 async fn report(name: &str, service: impl Future<Output = std::io::Result<()>>) {

@@ -42,7 +42,8 @@ fn create(dir: &Path) -> anyhow::Result<()> {
     ca.distinguished_name.push(DnType::CommonName, "Earnest sandbox CA");
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)?;
+    let ca =
+        CertifiedIssuer::self_signed(ca, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)?;
 
     let mut server = CertificateParams::new([HOST.to_owned()])?;
     server.distinguished_name.push(DnType::CommonName, HOST);
