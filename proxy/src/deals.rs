@@ -205,7 +205,10 @@ impl Proxy {
             .map_err(unavailable)?;
         let lag = Duration::from_secs(now.saturating_sub(head).saturating_sub(BLOCK_SECONDS));
         match self.books.follow_chain(deal.id(), &state).await {
-            Ok(()) => *deal.0.read_from_chain.lock() = asked.checked_sub(lag),
+            Ok(()) => {
+                let mut latest = deal.0.read_from_chain.lock();
+                *latest = asked.checked_sub(lag).max(*latest);
+            }
             Err(cause) => tracing::error!(%cause),
         }
         Ok(state)
