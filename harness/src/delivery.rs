@@ -4,7 +4,7 @@
 //! own `u32` length. Ciphertext travels as it is; only the last frame and nested
 //! purchases are JSON.
 
-use std::collections::BTreeMap;
+use std::{borrow::Borrow, collections::BTreeMap};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use earnest_leg::{Burst, Leg, Opening, SignedSeal};
@@ -107,24 +107,26 @@ pub enum Malformed {
 }
 
 impl Frame {
-    /// Appends the frame to `out`.
-    pub fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut Encoder) {
+        let text = |node: &String| Bytes::from(node.clone());
         match self {
             Self::Step(Step::Open(node, opening)) => {
-                put(out, 1, &[node.as_bytes(), &opening.to_bytes()])
+                out.put(1, [text(node), opening.to_bytes().into()])
             }
             Self::Step(Step::Burst(node, burst)) => {
-                put(
-                    out,
+                out.put(
                     2,
-                    &[node.as_bytes(), &burst.client, &burst.server, &burst.seal.to_bytes()],
+                    [
+                        text(node),
+                        burst.client.clone(),
+                        burst.server.clone(),
+                        burst.seal.to_bytes().into(),
+                    ],
                 );
             }
-            Self::Step(Step::Purchase(node, nested)) => {
-                put(out, 5, &[node.as_bytes(), &json(nested)])
-            }
-            Self::Receipt(receipt) => put(out, 3, &[&json(receipt)]),
-            Self::Unpriced(unpriced) => put(out, 4, &[&json(unpriced)]),
+            Self::Step(Step::Purchase(node, nested)) => out.put(5, [text(node), json(nested)]),
+            Self::Receipt(receipt) => out.put(3, [json(receipt)]),
+            Self::Unpriced(unpriced) => out.put(4, [json(unpriced)]),
         }
     }
 
@@ -151,6 +153,37 @@ impl Frame {
             _ => return None,
         };
         fields.is_empty().then_some(frame)
+    }
+}
+
+/// The bytes of `frames`, in pieces. A large field is a piece of its own, so that it is not copied.
+pub fn encode(frames: impl IntoIterator<Item = impl Borrow<Frame>>) -> Vec<Bytes> {
+    let mut out = Encoder::default();
+    frames.into_iter().for_each(|frame| frame.borrow().encode(&mut out));
+    out.pieces.extend((!out.tail.is_empty()).then(|| out.tail.freeze()));
+    out.pieces
+}
+
+#[derive(Default)]
+struct Encoder {
+    pieces: Vec<Bytes>,
+    tail: BytesMut,
+}
+
+impl Encoder {
+    const LARGE_FIELD: usize = 1 << 20;
+
+    fn put<const N: usize>(&mut self, kind: u8, fields: [Bytes; N]) {
+        self.tail.put_u8(kind);
+        self.tail.put_u32(fields.iter().map(|field| 4 + field.len() as u32).sum());
+        for field in fields {
+            self.tail.put_u32(field.len() as u32);
+            if field.len() < Self::LARGE_FIELD {
+                self.tail.put_slice(&field);
+            } else {
+                self.pieces.extend([self.tail.split().freeze(), field]);
+            }
+        }
     }
 }
 
@@ -256,15 +289,9 @@ pub(crate) fn leg_steps(node: &str, leg: &Leg) -> [Step; 2] {
 }
 
 impl Purchase {
-    /// The shortest delivery of this purchase.
-    pub fn delivery(&self) -> Bytes {
-        let size: usize =
-            self.legs.values().map(|leg| leg.client.len() + leg.server.len() + 1024).sum();
-        let mut out = BytesMut::with_capacity(size + 1024);
-        let frames =
-            steps(&self.legs).map(Frame::Step).chain([Frame::Receipt(self.receipt.clone())]);
-        frames.for_each(|frame| frame.encode(&mut out));
-        out.freeze()
+    /// The shortest delivery of this purchase, in the pieces that [`encode`] gives.
+    pub fn delivery(&self) -> Vec<Bytes> {
+        encode(steps(&self.legs).map(Frame::Step).chain([Frame::Receipt(self.receipt.clone())]))
     }
 
     /// Rebuilds a purchase from a delivery that ends in a receipt.
@@ -287,17 +314,6 @@ impl Purchase {
     }
 }
 
-fn put(out: &mut BytesMut, kind: u8, fields: &[&[u8]]) {
-    let length: usize = fields.iter().map(|field| 4 + field.len()).sum();
-    out.reserve(HEADER_BYTES + length);
-    out.put_u8(kind);
-    out.put_u32(length as u32);
-    for field in fields {
-        out.put_u32(field.len() as u32);
-        out.put_slice(field);
-    }
-}
-
-fn json(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("frames have only string keys")
+fn json(value: &impl Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("frames have only string keys").into()
 }

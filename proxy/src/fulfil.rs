@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use earnest_buyer::Buyer;
 use earnest_harness::{
     B256, Call, Inspection, Legs, Manifest, Quote,
-    delivery::{self, Assembly, Frame, Step, Unpriced},
+    delivery::{self, self, Assembly, Frame, Step, Unpriced},
     graph::Task,
     signed::{Order, Receipt},
 };
@@ -63,9 +63,9 @@ impl Sink {
 
     /// Sends a frame, unless the buyer has gone.
     pub fn send(&self, frame: &Frame) {
-        let mut bytes = BytesMut::new();
-        frame.encode(&mut bytes);
-        let _ = self.0.send(bytes.freeze());
+        for piece in delivery::encode([frame]) {
+            let _ = self.0.send(piece);
+        }
     }
 }
 

@@ -66,11 +66,11 @@ impl Books {
     pub(crate) async fn verified(
         &self,
         placed: &Placed,
-        delivery: &Bytes,
+        delivery: &[Bytes],
         price: u64,
         outcome: Outcome,
     ) -> Result<(), Error> {
-        let (id, delivery, price) = (placed.id(), delivery.clone(), int(price));
+        let (id, delivery, price) = (placed.id(), delivery.to_vec(), int(price));
         let order = of_order(
             "UPDATE orders SET state = 'verified', price = $3, outcome = COALESCE(outcome, $4)
              WHERE deal = $1 AND number = $2 AND state = 'pending'",
@@ -94,7 +94,7 @@ impl Books {
                 Box::pin(async move {
                     if order.execute(&mut *db).await?.rows_affected() > 0 {
                         deal.execute(&mut *db).await?;
-                        key(id, Kind::Delivery).put(db, &delivery).await?;
+                        key(id, Kind::Delivery).put_pieces(db, &delivery).await?;
                     }
                     Ok(())
                 })

@@ -3,7 +3,7 @@
 use bytes::BytesMut;
 use earnest_harness::{
     Legs, Nested, Purchase,
-    delivery::{self, Assembly, Decoder, Frame, MAX_DELIVERY_BYTES, Malformed, Step},
+    delivery::{encode, self, Assembly, Decoder, Frame, MAX_DELIVERY_BYTES, Malformed, Step},
     digest, root,
 };
 use serde_json::json;
@@ -30,7 +30,7 @@ fn read(bytes: &[u8]) -> Result<Purchase, Malformed> {
 fn a_purchase_survives_its_delivery_and_its_file() {
     let purchase = purchase();
     let filed: Purchase = serde_json::from_str(&serde_json::to_string(&purchase).unwrap()).unwrap();
-    for copy in [read(&purchase.delivery()).unwrap(), filed] {
+    for copy in [read(&purchase.delivery().concat()).unwrap(), filed] {
         assert_eq!((&copy.legs, &copy.receipt), (&purchase.legs, &purchase.receipt));
     }
 }
@@ -48,17 +48,17 @@ fn without_purchases_the_file_and_the_root_are_only_of_the_legs() {
 #[test]
 fn frames_do_not_depend_on_how_the_bytes_arrive() {
     let (whole, mut decoder, mut again) =
-        (purchase().delivery(), Decoder::default(), BytesMut::new());
+        (purchase().delivery().concat(), Decoder::default(), BytesMut::new());
     for byte in &whole {
         decoder.extend(&[*byte]);
-        decoder.next_frame().unwrap().inspect(|frame| frame.encode(&mut again));
+        again.extend(encode(decoder.next_frame().unwrap()).concat());
     }
     assert_eq!(again, whole);
 }
 
 #[test]
 fn a_damaged_delivery_is_refused() {
-    let whole = purchase().delivery();
+    let whole = purchase().delivery().concat();
     assert_eq!(read(&whole[..whole.len() - 1]).unwrap_err(), Malformed::Cut);
     assert_eq!(read(&[9, 0, 0, 0, 0]).unwrap_err(), Malformed::Frame);
     assert_eq!(read(&[3, 0, 0, 0, 4, 0, 0, 0, 1]).unwrap_err(), Malformed::Frame);
@@ -66,7 +66,7 @@ fn a_damaged_delivery_is_refused() {
     assert_eq!(read(&huge).unwrap_err(), Malformed::TooLong);
 
     let mut padded = BytesMut::new();
-    Frame::Receipt(purchase().receipt).encode(&mut padded);
+    padded.extend(encode([Frame::Receipt(purchase().receipt)]).concat());
     padded[4] = padded[4].checked_add(1).unwrap();
     padded.extend_from_slice(&[0]);
     assert_eq!(read(&padded).unwrap_err(), Malformed::Frame);

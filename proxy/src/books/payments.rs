@@ -90,7 +90,7 @@ impl Books {
                         .execute(&mut *db)
                         .await?;
                     key(payment.id, Kind::Request).put(db, &call.body).await?;
-                    key(payment.id, Kind::Delivery).put(db, &delivery).await?;
+                    key(payment.id, Kind::Delivery).put_pieces(db, &delivery).await?;
                     for id in stored_reply {
                         query("INSERT INTO stored_replies VALUES ($1, $2) ON CONFLICT DO NOTHING")
                             .bind(payment.payer.to_vec())

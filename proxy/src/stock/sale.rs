@@ -120,7 +120,7 @@ impl Rails {
     async fn repeat(&self, payment: &Payment) -> Result<Response, Refusal> {
         let (manifest, purchase) = self.bought(payment).await?;
         let (sender, frames) = mpsc::unbounded_channel();
-        let _ = sender.send(purchase.delivery());
+        purchase.delivery().into_iter().for_each(|piece| drop(sender.send(piece)));
         answer::respond(&manifest, &purchase.call, &purchase.order.message, frames, payment.link)
             .await
     }

@@ -141,7 +141,9 @@ async fn ask(sandbox: &Sandbox, n: u32) -> anyhow::Result<Option<String>> {
         .get("earnest-receipt")
         .map(|id| id.to_str().map(str::to_owned))
         .transpose()?;
-    response.bytes().await?;
+    let (status, body) = (response.status(), response.text().await?);
+    let caught = async || anyhow::Ok(sandbox.client().status().await?.failed_check.is_some());
+    ensure!(status.is_success() || caught().await?, "a request failed: {body}");
     Ok(receipt)
 }
 

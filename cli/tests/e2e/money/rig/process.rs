@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
-    os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
 };
 
@@ -14,9 +13,6 @@ use tempfile::TempDir;
 
 use super::until;
 use crate::support::{EARNEST, Market};
-
-/// The account `nobody`, since PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65_534;
 
 /// A child that is killed when dropped.
 pub struct Process {
@@ -94,10 +90,10 @@ impl Postgres {
     pub async fn start() -> Self {
         let (dir, address) = (tempfile::tempdir().unwrap(), free_address());
         let command = |program: &str| {
-            let mut command = Command::new(program);
+            // PostgreSQL refuses to run as root. In a user namespace it has another id, and can still read the checkout.
+            let mut command = Command::new(if geteuid().is_root() { "unshare" } else { program });
             if geteuid().is_root() {
-                std::os::unix::fs::chown(dir.path(), Some(NOBODY), Some(NOBODY)).unwrap();
-                command.uid(NOBODY).gid(NOBODY);
+                command.args(["--user", "--map-user=65534", "--map-group=65534", program]);
             }
             command.current_dir(dir.path()).args(["-D", "data"]);
             command
