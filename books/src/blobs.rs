@@ -48,8 +48,13 @@ impl Key {
     }
 
     /// Like [`put`](Self::put), for a value that is in pieces.
-    pub async fn put_pieces(self, db: &mut Connection, pieces: &[impl AsRef<[u8]>]) -> Result<(), Error> {
-        let parts: Vec<_> = pieces.iter().flat_map(|piece| piece.as_ref().chunks(PART_BYTES)).collect();
+    pub async fn put_pieces(
+        self,
+        db: &mut Connection,
+        pieces: &[impl AsRef<[u8]>],
+    ) -> Result<(), Error> {
+        let parts: Vec<_> =
+            pieces.iter().flat_map(|piece| piece.as_ref().chunks(PART_BYTES)).collect();
         for (part, bytes) in (0_i64..).zip(parts) {
             let insert = self.query(
                 "INSERT INTO blobs (deal, kind, number, part, bytes) VALUES ($1, $2, $3, $4, $5)",

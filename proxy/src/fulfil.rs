@@ -6,7 +6,7 @@ use bytes::Bytes;
 use earnest_buyer::Buyer;
 use earnest_harness::{
     B256, Call, Inspection, Legs, Manifest, Quote,
-    delivery::{self, self, Assembly, Frame, Step, Unpriced},
+    delivery::{self, Assembly, Frame, Step, Unpriced},
     graph::Task,
     signed::{Order, Receipt},
 };

@@ -169,7 +169,8 @@ impl Proxy {
             && let Some(purchase) = self.books.next_sale(deal, after).await?
         {
             after = purchase.order.message.number;
-            bytes += purchase.call.body.len() + purchase.delivery().iter().map(|piece| piece.len()).sum::<usize>();
+            bytes += purchase.call.body.len()
+                + purchase.delivery().iter().map(|piece| piece.len()).sum::<usize>();
             purchases.push(purchase);
         }
         Ok(purchases)

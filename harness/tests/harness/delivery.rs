@@ -3,7 +3,7 @@
 use bytes::BytesMut;
 use earnest_harness::{
     Legs, Nested, Purchase,
-    delivery::{encode, self, Assembly, Decoder, Frame, MAX_DELIVERY_BYTES, Malformed, Step},
+    delivery::{self, Assembly, Decoder, Frame, MAX_DELIVERY_BYTES, Malformed, Step, encode},
     digest, root,
 };
 use serde_json::json;

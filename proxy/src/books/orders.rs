@@ -86,7 +86,9 @@ impl Books {
                         return Ok(false);
                     }
                     Key { deal: deal.0, kind: Kind::Request, number }.put(db, &call.body).await?;
-                    Key { deal: deal.0, kind: Kind::Delivery, number }.put_pieces(db, &delivery).await?;
+                    Key { deal: deal.0, kind: Kind::Delivery, number }
+                        .put_pieces(db, &delivery)
+                        .await?;
                     for id in stored_reply {
                         let insert = query(
                             "INSERT INTO stored_replies VALUES ($1, $2) ON CONFLICT DO NOTHING",
