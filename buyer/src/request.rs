@@ -4,7 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use earnest_escrow::method::Code;
 use earnest_evidence::audit::MILLION;
-use earnest_harness::{B256, Call, Manifest, Quote, Unserved, Usd, api::with_stream_usage, verify};
+use earnest_harness::{
+    B256, Call, Manifest, Quote, Unserved, Usd, api::with_stream_usage,
+    manifest::belongs_to_an_api, verify,
+};
 use parking_lot::Mutex;
 use rand::RngExt;
 
@@ -122,7 +125,11 @@ impl Buyer {
         Err(Error::DealOver)
     }
 
-    async fn price(&self, call: Call) -> Result<Priced, Error> {
+    async fn price(&self, mut call: Call) -> Result<Priced, Error> {
+        // Or a seller could list a header that changes with each request, and so tell which are real.
+        if self.config.audit.enabled && call.api().is_some() {
+            call.headers.retain(|name, _| belongs_to_an_api(name));
+        }
         let request = Priced::new(&self.seller.offer().await?.manifest, call)?;
         self.check_ceiling(request.quote.worst_case)?;
         Ok(request)

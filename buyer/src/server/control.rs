@@ -22,7 +22,13 @@ pub(super) fn router() -> Router<Buyer> {
         .route("/earnest/deals/{id}/trail", get(trail))
         .route("/earnest/calibrations", post(calibrate))
         .route("/earnest/audits", post(audit))
-        .route("/earnest/close", post(async |State(buyer): State<Buyer>| Json(buyer.close_deals())))
+        .route(
+            "/earnest/close",
+            post(async |State(buyer): State<Buyer>| {
+                buyer.close_deals();
+                Json(())
+            }),
+        )
         .route("/earnest/resume", post(resume))
 }
 

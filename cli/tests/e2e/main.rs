@@ -8,6 +8,7 @@ mod measure;
 mod money;
 mod operations;
 mod purchase;
+mod readme;
 mod relay;
 mod sandbox;
 mod setup;

@@ -25,8 +25,8 @@ const WITHHELD: [&str; 19] = [
 const WITHHELD_PREFIXES: [&str; 5] =
     ["earnest-", "payment-", "x-claude-code-", "x-codex-", "x-stainless-"];
 
-/// These pass whatever the manifest says, so that no seller can quietly drop one.
-pub(super) fn belongs_to_an_api(name: &str) -> bool {
+/// Whether an LLM API defines the header. These pass whatever the manifest says, so that no seller can quietly drop one.
+pub fn belongs_to_an_api(name: &str) -> bool {
     (name.starts_with("anthropic-") || name == "openai-beta") && may_be_listed(name)
 }
 

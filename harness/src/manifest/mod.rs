@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::document::{
     Document, Limits, Notary, Origin, Route, Seller, Upstream, VERIFIER_VERSION,
 };
+pub use self::headers::belongs_to_an_api;
 pub(crate) use self::{
     document::{Problem, is_plain_path, post},
     headers::may_be_listed,

@@ -5,7 +5,8 @@ use earnest_evidence::{
     trust::{self, Trust},
 };
 use earnest_harness::{
-    BINDING_CHECKS, Blame, Failure, Manifest, ReceiptFile, SELLER_CHECKS, Usd, Verified, verify,
+    BINDING_CHECKS, Blame, Failure, GRAPH_CHECKS, Manifest, ReceiptFile, SELLER_CHECKS, Usd,
+    Verified, verify,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -72,7 +73,12 @@ fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
                 "seller": seller, "buyer": order.buyer, "deal": order.deal, "number": order.number, "hosts": hosts,
                 "price": price, "usage": completion.and_then(|reply| reply.usage), "text": completion.map(|reply| &reply.text),
             });
-            Report::valid(binding().chain(SELLER_CHECKS), summary, facts)
+            let route =
+                manifest.document().route(&file.purchase.call.method, &file.purchase.call.path);
+            let of_graph = GRAPH_CHECKS
+                .into_iter()
+                .filter(|_| route.is_some_and(|route| route.forward.is_none()));
+            Report::valid(binding().chain(SELLER_CHECKS).chain(of_graph), summary, facts)
         }
         // The seller is blamed only once every binding check has passed.
         Err(failure) if failure.blame == Blame::Seller => Report::invalid(binding(), failure),

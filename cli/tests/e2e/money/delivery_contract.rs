@@ -98,7 +98,8 @@ async fn only_a_receipt_that_the_notary_rules_valid_releases_its_one_escrow() {
     let valid = ruling(&honest).await;
 
     // The seller signs each of these. Rust rejects it, and so does the contract under any ruling.
-    let forgeries: [(&str, &dyn Fn(&mut Purchase)); 3] = [
+    type Forgery<'a> = (&'a str, &'a dyn Fn(&mut Purchase));
+    let forgeries: [Forgery; 3] = [
         ("price", &|forged| forged.receipt.message.price -= 1),
         ("output", &|forged| forged.receipt.message.output = B256::repeat_byte(1)),
         ("request", &|forged| {
