@@ -14,6 +14,7 @@ mod drand;
 mod error;
 mod history;
 mod lanes;
+mod once;
 mod order;
 mod purse;
 mod reply;
@@ -37,6 +38,7 @@ pub use self::{
     config::{AuditConfig, Config, Ratio, is_private},
     drand::Drand,
     error::{Error, Stop},
+    once::Question,
     reply::{Part, ReceiptId, Reply},
     server::{API_KEY_VARIABLE, ApiKey},
     status::{DealStatus, Evidence, Stage, State, Status},

@@ -71,6 +71,7 @@ impl Buyer {
         shutdown: CancellationToken,
     ) {
         let router = control::router()
+            .route("/earnest/ask", axum::routing::post(respond::ask))
             .route("/v1/models", get(models))
             .fallback(call)
             .with_state(self.clone());

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use axum::{
     Json,
     body::Body,
+    extract::{State, rejection::JsonRejection},
     http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -12,7 +13,7 @@ use earnest_escrow::method::Code;
 use earnest_harness::{Unserved, api::Api, delivery::Unpriced};
 use futures_util::stream;
 
-use crate::{Error, Part, Reply};
+use crate::{Buyer, Error, Part, Question, Reply};
 
 /// The upstream's response headers that an agent sees.
 const RETURNED: [&str; 6] =
@@ -25,6 +26,21 @@ const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect(pub(super) Api);
+
+/// Buys one question, and answers with its receipt file.
+pub(super) async fn ask(
+    State(buyer): State<Buyer>,
+    question: Result<Json<Question>, JsonRejection>,
+) -> Response {
+    let dialect = Dialect(Api::Chat);
+    match question {
+        Ok(Json(question)) => match buyer.buy_once(question).await {
+            Ok(receipt) => Json(receipt).into_response(),
+            Err(error) => dialect.error(error),
+        },
+        Err(bad) => dialect.problem(bad.status(), "invalid_request_error", &bad.body_text()),
+    }
+}
 
 impl Dialect {
     pub(super) fn of(path: &str) -> Self {
@@ -48,6 +64,8 @@ impl Dialect {
         }
 
         headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        // Or an nginx in front would hold the events back.
+        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
         let events = stream::unfold(Some(reply), move |reply| async move {
             let mut reply = reply?;
             match reply.next().await {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod bond;
+mod ask;
 mod buyer;
 mod calibrate;
 mod completions;
@@ -35,6 +36,8 @@ pub enum Command {
     Demo(demo::Args),
     /// Run everything on this machine, with play money, until stopped
     Sandbox(Box<sandbox::Args>),
+    /// Buy one verified answer, and show its checks and its cost
+    Ask(ask::Args),
     /// Check receipts and dispute bundles, offline
     Verify(verify::Args),
     /// Find questions that a model passes only with effort, and write its profile
@@ -89,6 +92,7 @@ impl Command {
             Self::Harness(command) => harness::run(command),
             Self::Shim(args) => shim::run(args),
             Self::Gate(args) => gate::run(args),
+            Self::Ask(args) => ask::run(args).await,
             Self::Buyer(service) => buyer::run(service).await,
             Self::Proxy(service) => proxy::run(service).await,
             Self::Notary(service) => notary::run(service).await,
@@ -104,6 +108,7 @@ impl Command {
     /// What is logged unless `EARNEST_LOG` says otherwise.
     pub fn log_filter(&self) -> &'static str {
         match self {
+            Self::Ask(_) => "error,earnest=warn",
             Self::Demo(_) => "off",
             _ => "error,earnest=info",
         }
