@@ -6,19 +6,15 @@ use axum::{
     Json,
     body::Body,
     extract::{State, rejection::JsonRejection},
-    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
+    http::{HeaderName, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use earnest_escrow::method::Code;
 use earnest_harness::{Unserved, api::Api, delivery::Unpriced};
+use earnest_service::returned_headers;
 use futures_util::stream;
 
 use crate::{Buyer, Error, Part, Question, Reply};
-
-/// The upstream's response headers that an agent sees.
-const RETURNED: [&str; 6] =
-    ["content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "openai-model"];
-const MAX_HEADER_BYTES: usize = 256;
 
 const RECEIPT: HeaderName = HeaderName::from_static("earnest-receipt");
 const UNATTESTED: HeaderName = HeaderName::from_static("earnest-unattested");
@@ -53,7 +49,7 @@ impl Dialect {
         let Part::Head(head, receipt) = reply.next().await? else {
             unreachable!("a reply begins with its head")
         };
-        let mut headers = returned(&head.headers);
+        let mut headers = returned_headers(&head.headers);
         headers.extend(HeaderValue::try_from(receipt.to_string()).map(|id| (RECEIPT, id)));
         let status = StatusCode::from_u16(head.status).unwrap_or(StatusCode::OK);
         if !head.is_stream() {
@@ -139,7 +135,7 @@ fn classify(error: &Error) -> (StatusCode, &'static str, Option<bool>) {
 fn unattested(Unpriced { status, headers, body }: Unpriced) -> Response {
     let status =
         StatusCode::from_u16(status).ok().filter(|status| (400..600).contains(&status.as_u16()));
-    let mut headers = returned(&headers);
+    let mut headers = returned_headers(&headers);
     let is_json = headers
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
@@ -148,18 +144,4 @@ fn unattested(Unpriced { status, headers, body }: Unpriced) -> Response {
     }
     headers.insert(UNATTESTED, HeaderValue::from_static("true"));
     (status.unwrap_or(StatusCode::BAD_GATEWAY), headers, Body::from(body)).into_response()
-}
-
-fn returned(headers: &[(String, String)]) -> HeaderMap {
-    let mut map = HeaderMap::new();
-    for name in RETURNED {
-        let value =
-            headers.iter().find(|(given, value)| given == name && value.len() <= MAX_HEADER_BYTES);
-        map.extend(
-            value
-                .and_then(|(_, value)| value.parse().ok())
-                .map(|value| (HeaderName::from_static(name), value)),
-        );
-    }
-    map
 }

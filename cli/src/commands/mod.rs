@@ -3,6 +3,7 @@
 mod audit;
 mod bond;
 mod ask;
+mod audit;
 mod buyer;
 mod calibrate;
 mod completions;

@@ -2,14 +2,15 @@
 
 use axum::http::StatusCode;
 use earnest_sandbox::Role;
+use serde_json::json;
 
 use super::{
-    rig::{credentials, refusal, soon, until},
-    upstream::{DONE, Upstream, chunk, completion, stream},
+    rig::{credentials, refusal, soon},
+    upstream::{DONE, Upstream, chunk, completion, data, stream},
 };
 use crate::{
     relay::Link,
-    support::{CHAT, PRICE, receipt_id, request},
+    support::{CHAT, MESSAGES, PRICE, receipt_id, request},
 };
 
 #[tokio::test]
@@ -28,6 +29,12 @@ async fn an_upstream_error_an_empty_body_or_a_broken_stream_costs_nothing() {
     let events = cut.text().await.unwrap();
     assert!(events.starts_with(&chunk("Hel")) && events.contains("upstream_failed"), "{events}");
     assert!(!events.contains(DONE), "{events}");
+
+    // An outage that comes under a 200 is still no fraud.
+    let overloaded = data(&json!({"type": "error", "error": {"type": "overloaded_error"}}));
+    let told = upstream.answering(stream(overloaded), market.send(MESSAGES, &streamed)).await;
+    let told = told.text().await.unwrap();
+    assert!(told.contains("upstream_failed") && told.contains("overloaded_error"), "{told}");
 
     receipt_id(&upstream.answering(completion("Hi"), market.chat("Hello")).await);
     assert_eq!(market.settle_and_reconcile().await.spent, PRICE);
@@ -96,7 +103,7 @@ async fn an_order_whose_outcome_is_unknown_stays_pending_and_is_never_asked_to_p
 
 #[tokio::test]
 async fn a_retry_joins_the_running_call_and_two_deliberate_calls_run_twice() {
-    let (mut upstream, market) = Upstream::market("--no-audit").await;
+    let (mut upstream, mut market) = Upstream::market("--no-audit").await;
     let body = request("Hello", false);
     let first = market.attempt(CHAT, &body, 0);
     let running = upstream.next().await;
@@ -115,5 +122,12 @@ async fn a_retry_joins_the_running_call_and_two_deliberate_calls_run_twice() {
     let [one, other] = twins;
     let (one, other) = (one.await.unwrap().unwrap(), other.await.unwrap().unwrap());
     assert_ne!(receipt_id(&one), receipt_id(&other));
-    until(async || market.status().await.spent == 4 * PRICE).await;
+    assert_eq!(market.settle().await.spent, 4 * PRICE);
+
+    // A call that was refused before any order is not, on its retry, given an earlier call's answer.
+    market.kill(Role::Proxy).await;
+    assert_eq!(market.attempt(CHAT, &body, 0).await.unwrap().unwrap().status(), 502);
+    market.revive(Role::Proxy).await.unwrap();
+    let retried = upstream.answering(completion("third"), market.attempt(CHAT, &body, 1)).await;
+    assert!(retried.unwrap().unwrap().text().await.unwrap().contains("third"));
 }
