@@ -1,9 +1,8 @@
 //! The subcommands, one to a file.
 
-mod audit;
-mod bond;
 mod ask;
 mod audit;
+mod bond;
 mod buyer;
 mod calibrate;
 mod completions;

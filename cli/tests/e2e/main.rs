@@ -1,7 +1,7 @@
 //! Tests of whole processes, through the `earnest` binary and real sockets.
 
-mod dashboard;
 mod agents;
+mod dashboard;
 mod demo;
 mod harness;
 mod heartwood;

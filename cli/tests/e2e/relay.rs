@@ -67,10 +67,6 @@ impl Relay {
         self.state.lock().unwrap().link = link;
     }
 
-    pub fn link(&self) -> Link {
-        self.state.lock().unwrap().link
-    }
-
     /// Closes every connection, and treats new ones as `link` says.
     pub fn cut(&self, link: Link) {
         let mut state = self.state.lock().unwrap();

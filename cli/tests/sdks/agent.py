@@ -85,7 +85,7 @@ def responses(streamed: bool) -> None:
     if streamed:
         settings |= {"previous_response_id": reply.id, "input": [result]}
     else:
-        settings |= {"input": [*turns, call, result]}
+        settings |= {"input": [*turns, *reply.output, result]}
     reply = buy(gpt.responses, "get_final_response", streamed, **settings)
     assert reply.output_text.endswith("The tool returned: sunny"), reply
 

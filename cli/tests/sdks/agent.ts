@@ -74,7 +74,7 @@ async function responses(streamed: boolean): Promise<void> {
   assert.deepEqual([call.name, JSON.parse(call.arguments)], expectedCall);
   const result = { type: "function_call_output" as const, call_id: call.call_id, output: "sunny" };
   // One way to go on names the stored response, and the other sends its items back.
-  const last = (await (streamed ? send([result], first.id) : send([question, call, result]))).output.at(-1);
+  const last = (await (streamed ? send([result], first.id) : send([question, reasoning, call, result]))).output.at(-1);
   assert(last?.type === "message" && last.content[0].type === "output_text");
   assert.match(last.content[0].text, afterTheTool);
 }

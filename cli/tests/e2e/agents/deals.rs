@@ -81,7 +81,7 @@ async fn each_model_gets_a_deal_which_is_renewed_when_calls_outgrow_it_or_prices
 
     let dearer = market.read_file("manifest.toml").replace("$0.001", "$0.002");
     fs::write(market.dir().join("manifest.toml"), dearer).unwrap();
-    market.reboot(Role::Proxy).await;
+    market.kill_and_revive(Role::Proxy).await;
     assert_eq!(market.body_and_price(market.chat("Hello").await).await.1, 2 * PRICE);
     assert_eq!(market.settle_and_reconcile().await.deals.len(), 5);
 }

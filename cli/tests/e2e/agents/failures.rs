@@ -65,11 +65,11 @@ async fn after_a_dropped_link_a_retry_gets_the_same_answer_and_receipt_even_acro
     running.answer(completion("only once"));
     let repeat = market.post_to_proxy(CHAT).header("authorization", credential).json(&second);
     repeat.send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
-    market.reboot(Role::Proxy).await;
+    market.kill_and_revive(Role::Proxy).await;
 
     let mut seen = Vec::new();
     for retry in [1, 2] {
-        market.reboot(Role::Buyer).await;
+        market.kill_and_revive(Role::Buyer).await;
         let response = soon(market.attempt(CHAT, &second, retry)).await.unwrap().unwrap();
         seen.push((receipt_id(&response), response.text().await.unwrap()));
     }
@@ -128,6 +128,16 @@ async fn a_retry_joins_the_running_call_and_two_deliberate_calls_run_twice() {
     market.kill(Role::Proxy).await;
     assert_eq!(market.attempt(CHAT, &body, 0).await.unwrap().unwrap().status(), 502);
     market.revive(Role::Proxy).await.unwrap();
-    let retried = upstream.answering(completion("third"), market.attempt(CHAT, &body, 1)).await;
-    assert!(retried.unwrap().unwrap().text().await.unwrap().contains("third"));
+    // The buyer waits a moment before it tries for a deal again.
+    let retrying = async {
+        let mut retry = 1;
+        loop {
+            match market.attempt(CHAT, &body, retry).await.unwrap().unwrap() {
+                refused if refused.status() == 502 => retry += 1,
+                answered => break answered.text().await.unwrap(),
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    assert!(upstream.answering(completion("third"), retrying).await.contains("third"));
 }

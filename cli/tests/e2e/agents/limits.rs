@@ -35,6 +35,7 @@ async fn an_unlisted_path_or_another_buyers_stored_response_or_file_is_refused_u
     for (path, body, status, cause) in [
         (RESPONSES, &follow_up, 400, "names something stored"),
         (MESSAGES, &with_file, 400, "names something stored"),
+        ("/v1/messages/count_tokens", &with_file, 400, "names something stored"),
         ("/v1/files", &with_file, 404, "no route"),
         ("/v1/messages?store=1", &with_file, 404, "no route"),
     ] {
@@ -99,7 +100,7 @@ async fn an_oversized_body_or_credential_is_refused_unread_and_before_any_deal()
     let modest =
         market.read_file("manifest.toml").replace("[limits]", "[limits]\nrequest_bytes = 4096");
     std::fs::write(market.dir().join("manifest.toml"), modest).unwrap();
-    market.reboot(Role::Proxy).await;
+    market.kill_and_revive(Role::Proxy).await;
     let empty = request("", false).to_string().len();
     let (status, message) = error_of(market.chat(&"x".repeat(4097 - empty)).await).await;
     assert!(status == 413 && message.contains("limit of 4096 bytes"), "{status} {message}");

@@ -5,7 +5,7 @@ use earnest_escrow::{
     method::{self, Code, Payment, Refusal},
 };
 use earnest_evidence::dispute::SignedTerms;
-use earnest_harness::{B256, Signer, signed::Order};
+use earnest_harness::{B256, signed::Order};
 use earnest_sandbox::Role;
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -15,10 +15,6 @@ use crate::{
     relay::Link,
     support::{CHAT, Market, PRICE, receipt_id, request},
 };
-
-fn buyers_key(market: &Market) -> Signer {
-    market.read_file(&Role::Buyer.key_file()).trim().parse().unwrap()
-}
 
 fn payment_in(credential: &str) -> Payment {
     mpp::PaymentCredential::from_header(credential).unwrap().payload_as().unwrap()
@@ -38,7 +34,7 @@ async fn credential_for(market: &Market, order: Order) -> String {
     let offers = unpaid.headers().get_all("www-authenticate").iter();
     let (challenge, _) =
         method::find_challenge(offers.map(|offer| offer.to_str().unwrap())).unwrap();
-    let order = buyers_key(market).sign(&market.escrow().domain(), order);
+    let order = market.key_of(Role::Buyer).sign(&market.escrow().domain(), order);
     method::authorization(&challenge, &Payment { order, release: None }).unwrap()
 }
 
@@ -57,7 +53,7 @@ async fn fifty_copies_of_an_order_run_once_and_a_restart_or_a_new_challenge_does
     link.cut(Link::Up);
     receipt_id(&waiting.await.unwrap().unwrap());
 
-    market.reboot(Role::Proxy).await;
+    market.kill_and_revive(Role::Proxy).await;
     let spent = payment_in(&credential).order.message;
     let again = credential_for(&market, spent.clone()).await;
     assert_eq!(present(&market, &again, "Hello").await, copies[0]);
@@ -88,7 +84,7 @@ async fn the_seller_notices_a_close_on_chain_stops_serving_and_collects_within_t
 
     let (rpc, contract) =
         (market.endpoints().rpc.parse().unwrap(), market.escrow().domain().contract);
-    let as_buyer = Escrow::connect(rpc, contract, &buyers_key(&market)).await.unwrap();
+    let as_buyer = Escrow::connect(rpc, contract, &market.key_of(Role::Buyer)).await.unwrap();
     as_buyer.request_close(&terms).await.unwrap();
     let chain = async || market.escrow().deal(last.deal).await.unwrap();
     until(async || {

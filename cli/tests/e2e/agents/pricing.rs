@@ -115,7 +115,7 @@ async fn fifty_calls_at_once_with_a_budget_for_ten_buy_ten_also_after_a_restart(
     assert_eq!(refusal(too_dear).await, (402, "earnest_ceiling".into(), Some(false)));
 
     assert_eq!(rush(&market).await, 10);
-    market.reboot(Role::Buyer).await;
+    market.kill_and_revive(Role::Buyer).await;
     assert_eq!(rush(&market).await, 0);
     assert_eq!(
         (market.upstream_calls(), market.settle_and_reconcile().await.spent),
@@ -127,7 +127,7 @@ async fn fifty_calls_at_once_with_a_budget_for_ten_buy_ten_also_after_a_restart(
 async fn challenges_and_premiums_count_against_the_budget_too() {
     let mut market = Market::start(&QUICK_AUDIT.replace("--budget 2", "--budget 0.05")).await;
     let answered = rush(&market).await;
-    market.reboot(Role::Buyer).await;
+    market.kill_and_revive(Role::Buyer).await;
     assert_eq!(rush(&market).await, 0);
 
     let status = market.settle_and_reconcile().await;

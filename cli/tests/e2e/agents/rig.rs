@@ -30,23 +30,13 @@ rates = { input = "0", output = "1", max_input_tokens = 200000, max_output_token
 "#;
 
 impl Market {
-    pub(super) fn read_file(&self, name: &str) -> String {
-        fs::read_to_string(self.dir().join(name)).unwrap()
-    }
-
-    /// Kills a process, and starts it again.
-    pub(super) async fn reboot(&mut self, role: Role) {
-        self.kill(role).await;
-        self.revive(role).await.unwrap();
-    }
-
     /// Restarts the buyer with other settings.
     pub(super) async fn retune(&mut self, change: impl FnOnce(&mut Config)) {
         let file = Role::Buyer.config_file();
         let mut config: Config = toml::from_str(&self.read_file(&file)).unwrap();
         change(&mut config);
         fs::write(self.dir().join(file), toml::to_string(&config).unwrap()).unwrap();
-        self.reboot(Role::Buyer).await;
+        self.kill_and_revive(Role::Buyer).await;
     }
 
     /// Puts a relay between the buyer and the proxy.

@@ -90,7 +90,7 @@ async fn when_the_agent_or_the_buyer_hangs_up_the_seller_reads_on_and_bills_the_
         let events = upstream.next().await.stream(&chunk("a"));
         drop(call.await.unwrap().unwrap());
         if buyer_dies {
-            market.reboot(Role::Buyer).await;
+            market.kill_and_revive(Role::Buyer).await;
         }
         events.send(&(chunk("b") + &usage + DONE));
         drop(events);
