@@ -119,7 +119,7 @@ def honest() -> None:
         assert [model.id for model in client.models.list()] == [MODEL]
     assert claude.messages.count_tokens(model=MODEL, messages=[user("Hello")]).input_tokens > 0
     for call in RAW:
-        raises(call, "simulate events=8 cut_after=5", True, "closing event")
+        raises(call, "simulate events=8 cut_after=5 pause_ms=200", True, "closing event")
     for call in RAW[1:]:
         raises(call, "x" * (32 << 20), False, "413", "request_too_large")
 

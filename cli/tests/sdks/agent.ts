@@ -111,7 +111,7 @@ async function honest(): Promise<void> {
     assert.deepEqual(list.data.map(({ id }) => id), [model]);
   }
   assert((await claude.messages.countTokens({ model, messages: [user("Hello")] })).input_tokens > 0);
-  for (const call of raw) await raises(call, "simulate events=8 cut_after=5", true, "closing event");
+  for (const call of raw) await raises(call, "simulate events=8 cut_after=5 pause_ms=200", true, "closing event");
   for (const call of raw.slice(1)) await raises(call, "x".repeat(32 << 20), false, "413", "request_too_large");
 }
 

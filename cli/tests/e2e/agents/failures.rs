@@ -25,7 +25,10 @@ async fn an_upstream_error_an_empty_body_or_a_broken_stream_costs_nothing() {
     assert_eq!(refusal(empty).await, (502, "upstream_failed".into(), None));
 
     let streamed = request("Hello", true);
-    let cut = upstream.answering(stream(chunk("Hel")), market.send(CHAT, &streamed)).await;
+    let call = market.attempt(CHAT, &streamed, 0);
+    let open = upstream.next().await.stream(&chunk("Hel"));
+    let cut = call.await.unwrap().unwrap();
+    drop(open);
     let events = cut.text().await.unwrap();
     assert!(events.starts_with(&chunk("Hel")) && events.contains("upstream_failed"), "{events}");
     assert!(!events.contains(DONE), "{events}");
