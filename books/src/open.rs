@@ -10,6 +10,10 @@ use sqlx::{
 
 use crate::{Books, Error, Writer};
 
+/// Evidence is most of what is written, and large pages take it in fewer writes.
+const PRAGMAS: &str = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
+
 impl Books {
     /// Opens a `postgres://` URL or a SQLite file's path, and applies the `migrations` that it lacks.
     ///
@@ -29,13 +33,7 @@ impl Books {
         let pool = AnyPoolOptions::new()
             .max_connections(4)
             .test_before_acquire(false)
-            .after_connect(|db, _| {
-                Box::pin(async {
-                    db.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
-                        .await
-                        .map(drop)
-                })
-            })
+            .after_connect(|db, _| Box::pin(async { db.execute(PRAGMAS).await.map(drop) }))
             .connect(&format!("sqlite://{}", url.path()))
             .await?;
         migrate(&pool, migrations.iter().map(|sql| sql.to_string())).await?;

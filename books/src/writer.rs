@@ -25,9 +25,14 @@ impl Writer {
         let (queue, mut waiting) = mpsc::unbounded_channel::<Submitted>();
         tokio::spawn(async move {
             let mut group = Vec::new();
-            while waiting.recv_many(&mut group, GROUP).await > 0 {
+            loop {
+                // Begun while it waits, and so off the next write's path. It takes no lock until then.
+                let begun = begin(&mut connection).await;
+                if waiting.recv_many(&mut group, GROUP).await == 0 {
+                    break;
+                }
                 let (jobs, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-                let result = commit(&mut connection, jobs).await;
+                let result = commit(&mut connection, begun, jobs).await;
                 for caller in callers {
                     let _ = caller.send(result.clone());
                 }
@@ -44,8 +49,12 @@ impl Writer {
             Self::Concurrent(pool) => {
                 let connection = pool.acquire();
                 tokio::spawn(async move {
-                    let _ = caller
-                        .send(async { commit(&mut *connection.await?, vec![job]).await }.await);
+                    let written = async {
+                        let mut db = connection.await?;
+                        let begun = begin(&mut db).await;
+                        commit(&mut db, begun, vec![job]).await
+                    };
+                    let _ = caller.send(written.await);
                 });
             }
         }
@@ -53,9 +62,17 @@ impl Writer {
     }
 }
 
-async fn commit(db: &mut Connection, jobs: Vec<Job>) -> Result<(), Error> {
+async fn begin(db: &mut Connection) -> Result<(), Error> {
+    Ok(db.execute("BEGIN").await.map(drop)?)
+}
+
+async fn commit(
+    db: &mut Connection,
+    begun: Result<(), Error>,
+    jobs: Vec<Job>,
+) -> Result<(), Error> {
     let result: Result<(), Error> = async {
-        db.execute("BEGIN").await?;
+        begun?;
         for job in jobs {
             job(db).await?;
         }

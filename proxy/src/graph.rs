@@ -14,7 +14,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use crate::Runner;
 
 /// How many of one order's legs and purchases run at once.
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 128;
 
 impl Runner {
     /// Gives it a buyer for each of the manifest's sellers, by name.

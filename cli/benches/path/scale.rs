@@ -18,21 +18,21 @@ use crate::{
 const RECEIPTS: usize = 500;
 const HISTORY: u64 = 100_000;
 
+/// Each size has processes of its own, so that its peak is its own.
 pub async fn large_requests() -> anyhow::Result<()> {
-    let (sandbox, _dir) = sandbox("--no-audit").await?;
-    let (direct, buyer) = (Target::direct(&sandbox)?, Target::buyer(&sandbox)?);
-    buyer.time(&request(0, "bytes=1", false)).await?;
     println!(
         "| Request | Direct | Earnest | Peak MB: notary | proxy | buyer |\n|---|---|---|---|---|---|"
     );
-    for megabytes in [2, 8, 32] {
+    for megabytes in [0, 2, 8, 32] {
+        let (sandbox, _dir) = sandbox("--no-audit").await?;
+        let (direct, buyer) = (Target::direct(&sandbox)?, Target::buyer(&sandbox)?);
+        buyer.time(&request(0, "bytes=1", false)).await?;
         let body = request(megabytes << 20, "bytes=2048", false);
-        let base = percentile(&mut direct.times(&body, 3).await?, 50);
-        let ours = percentile(&mut buyer.times(&body, 3).await?, 50);
+        let (base, ours) = (direct.time(&body).await?, buyer.time(&body).await?);
         let [notary, proxy, buyer] = peak_memory(&sandbox);
         println!("| {megabytes} MB | {base:.0} ms | {ours:.0} ms | {notary} | {proxy} | {buyer} |");
+        sandbox.stop().await;
     }
-    sandbox.stop().await;
     Ok(())
 }
 

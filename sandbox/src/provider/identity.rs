@@ -10,6 +10,10 @@ use rcgen::{
     KeyPair, KeyUsagePurpose,
 };
 use rustls::ServerConfig;
+use rustls::crypto::{
+    CryptoProvider,
+    aws_lc_rs::{default_provider, kx_group},
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
@@ -64,7 +68,9 @@ fn create(dir: &Path) -> anyhow::Result<()> {
 
 fn load(path: &Path) -> anyhow::Result<ServerConfig> {
     let chain = vec![CertificateDer::from_pem_file(path)?];
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    // X25519 first, as nginx has it. rustls would make each client retry its hello for P-384.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
+    let crypto = Arc::new(CryptoProvider { kx_groups, ..default_provider() });
     let mut config = ServerConfig::builder_with_provider(crypto)
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_no_client_auth()
