@@ -203,7 +203,9 @@ impl Proxy {
         let (asked, now) = (Instant::now(), unix_time());
         let (head, state) = tokio::try_join!(self.escrow.now(), self.escrow.deal(deal.id()))
             .map_err(unavailable)?;
-        let lag = Duration::from_secs(now.saturating_sub(head).saturating_sub(BLOCK_SECONDS));
+        // Never more than a quarter of the window, or a stopped node could hide a whole close.
+        let allowance = BLOCK_SECONDS.min(u64::from(self.escrow.params().dispute_window) / 4);
+        let lag = Duration::from_secs(now.saturating_sub(head).saturating_sub(allowance));
         match self.books.follow_chain(deal.id(), &state).await {
             Ok(()) => {
                 let mut latest = deal.0.read_from_chain.lock();

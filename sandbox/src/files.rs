@@ -250,6 +250,7 @@ impl Layout<'_> {
             options.budget,
         );
         config.ceiling = options.ceiling.unwrap_or(options.budget);
+        config.parallel_calls = options.parallel_calls.unwrap_or(config.parallel_calls);
         config.audit = AuditConfig {
             enabled: !options.no_audit,
             challenge_rate: options.challenge_rate.unwrap_or(config.audit.challenge_rate),

@@ -44,6 +44,9 @@ pub struct Options {
     /// The most that one request may cost [default: the budget]
     #[arg(long, value_name = "USD")]
     pub ceiling: Option<Usd>,
+    /// How many calls an audited deal has room for at once [default: 64]
+    #[arg(long, value_name = "N")]
+    pub parallel_calls: Option<u64>,
     /// Pay for each verified receipt at once, with no challenges
     #[arg(long, conflicts_with_all = ["pool", "p0", "p1", "challenge_rate"])]
     pub no_audit: bool,

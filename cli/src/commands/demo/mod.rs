@@ -44,7 +44,11 @@ pub async fn run(Args { cheat, json }: Args) -> anyhow::Result<ExitCode> {
     let dir = tempfile::Builder::new().prefix("earnest-demo-").tempdir()?;
     let options = match cheat.filter(|cheat| cheat.needs_harness()) {
         Some(cheat) => harness::options(cheat, dir.path())?,
-        None => Options { cheat, ..Options::parse(SETTINGS.split(' '))? },
+        None => {
+            // A dilution takes long to show. A deal that filled up first would close with no slash.
+            let parallel_calls = (cheat == Some(Cheat::Dilute)).then_some(1_000);
+            Options { cheat, parallel_calls, ..Options::parse(SETTINGS.split(' '))? }
+        }
     };
     let (interrupted, program) = (crate::service::on_signal()?, std::env::current_exe()?);
     let sandbox = Sandbox::start(&program, dir.path(), &options).await?;
