@@ -76,7 +76,7 @@ pub async fn crowd() -> anyhow::Result<()> {
         Api::Chat.read(true, &response.bytes().await?)?;
         anyhow::Ok((began, started.elapsed()))
     };
-    let spans = try_join_all((0..CROWD).map(|n| stream(n))).await?;
+    let spans = try_join_all((0..CROWD).map(stream)).await?;
     let first_end = spans.iter().map(|(_, ended)| *ended).min().unwrap_or_default();
     let at_once = spans.iter().filter(|(began, _)| *began < first_end).count();
     let [notary, proxy, buyer] = peak_memory(&sandbox);

@@ -87,7 +87,7 @@ impl Target {
             }
             anyhow::Ok(answered)
         };
-        let answered: u32 = try_join_all((0..callers).map(|n| caller(n))).await?.iter().sum();
+        let answered: u32 = try_join_all((0..callers).map(caller)).await?.iter().sum();
         Ok(f64::from(answered) / started.elapsed().as_secs_f64())
     }
 }

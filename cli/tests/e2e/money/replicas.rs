@@ -70,7 +70,7 @@ async fn two_replicas_serve_one_deal_and_one_is_killed_mid_stream() {
 
     // A stream that was cut ends in an error once the survivor has voided it, and costs nothing.
     let streams =
-        join_all(streams.into_iter().map(async |stream| stream.text().await.unwrap())).await;
+        join_all(streams.into_iter().map(|stream| async { stream.text().await.unwrap() })).await;
     let (whole, cut): (Vec<_>, Vec<_>) =
         streams.iter().partition(|events| events.ends_with("data: [DONE]\n\n"));
     assert!(!whole.is_empty() && !cut.is_empty(), "{streams:?}");
