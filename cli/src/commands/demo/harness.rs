@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::story::Story;
 
-const VERDICT: &str = include_str!("../../../../examples/harness/verdict.toml");
-const AUDIT: &str = include_str!("../../../../examples/harness/audit.toml");
+const VERDICT: &str = include_str!("verdict.toml");
+const AUDIT: &str = include_str!("audit.toml");
 
 /// A sandbox that sells the examples.
 pub fn options(cheat: Cheat, dir: &Path) -> anyhow::Result<Options> {
