@@ -8,6 +8,7 @@ mod heartwood;
 mod measure;
 mod money;
 mod operations;
+mod probe;
 mod purchase;
 mod readme;
 mod relay;
