@@ -1,9 +1,9 @@
 //! Large values, stored in parts so that the driver never copies a whole one.
 
-use futures_util::TryStreamExt;
-use sqlx::{AnyPool, Row};
+use alloy_primitives::B256;
+use bytes::Bytes;
 
-use crate::{Connection, Error, Query, int};
+use crate::{Books, Connection, Error, Query, query};
 
 /// The migration that makes the table.
 pub const TABLE: &str = "CREATE TABLE blobs (
@@ -34,7 +34,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
     /// The deal's id.
-    pub deal: [u8; 32],
+    pub deal: B256,
     /// What the value is.
     pub kind: Kind,
     /// The order's number, or zero for the deal's own.
@@ -42,53 +42,48 @@ pub struct Key {
 }
 
 impl Key {
-    /// Stores a value that is not there yet.
-    pub async fn put(self, db: &mut Connection, value: &[u8]) -> Result<(), Error> {
-        self.put_pieces(db, &[value]).await
-    }
-
-    /// Like [`put`](Self::put), for a value that is in pieces.
-    pub async fn put_pieces(
-        self,
-        db: &mut Connection,
-        pieces: &[impl AsRef<[u8]>],
-    ) -> Result<(), Error> {
-        let parts: Vec<_> =
-            pieces.iter().flat_map(|piece| piece.as_ref().chunks(PART_BYTES)).collect();
-        for (part, bytes) in (0_i64..).zip(parts) {
+    /// Stores a value that is not there yet, and may be in pieces.
+    pub fn put(self, db: &mut dyn Connection, pieces: &[Bytes]) -> Result<(), Error> {
+        let parts =
+            pieces.iter().flat_map(|piece| piece.chunks(PART_BYTES).map(|it| piece.slice_ref(it)));
+        for (part, bytes) in (0_u64..).zip(parts) {
             let insert = self.query(
                 "INSERT INTO blobs (deal, kind, number, part, bytes) VALUES ($1, $2, $3, $4, $5)",
             );
-            insert.bind(part).bind(bytes).execute(&mut *db).await?;
+            insert.bind(part).bind(bytes).execute(db)?;
         }
         Ok(())
     }
 
     /// Whether a value is stored.
-    pub async fn exists(self, db: &mut Connection) -> Result<bool, Error> {
+    pub fn exists(self, db: &mut dyn Connection) -> Result<bool, Error> {
         let select =
             self.query("SELECT 1 FROM blobs WHERE deal = $1 AND kind = $2 AND number = $3 LIMIT 1");
-        Ok(select.fetch_optional(db).await?.is_some())
+        Ok(select.optional(db)?.is_some())
     }
 
     /// The value, which is empty if none is stored.
-    pub async fn get(self, db: &AnyPool) -> Result<Vec<u8>, Error> {
+    pub fn get(self, db: &mut dyn Connection) -> Result<Bytes, Error> {
         let select =
             "SELECT bytes FROM blobs WHERE deal = $1 AND kind = $2 AND number = $3 ORDER BY part";
-        let mut parts = self.query(select).fetch(db);
         let mut value = Vec::new();
-        while let Some(row) = parts.try_next().await? {
-            value.extend_from_slice(row.try_get(0)?);
+        for row in self.query(select).all(db)? {
+            value.extend_from_slice(&row.bytes("bytes")?);
         }
-        Ok(value)
+        Ok(value.into())
     }
 
     fn query(self, sql: &'static str) -> Query {
-        sqlx::query(sql).bind(self.deal.to_vec()).bind(self.kind as i64).bind(int(self.number))
+        query(sql).bind(self.deal).bind(self.kind as u64).bind(self.number)
     }
 }
 
-/// The statement that deletes all of a deal's values.
-pub fn delete(deal: [u8; 32]) -> Query {
-    sqlx::query("DELETE FROM blobs WHERE deal = $1").bind(deal.to_vec())
+/// Deletes all of a deal's values, a few at a time, so that other writes never wait long.
+pub async fn delete(books: &Books, deal: B256) -> Result<(), Error> {
+    let some = query(
+        "DELETE FROM blobs WHERE deal = $1 AND (kind, number) IN
+         (SELECT kind, number FROM blobs WHERE deal = $1 LIMIT 64)",
+    );
+    while books.execute(some.clone().bind(deal)).await? > 0 {}
+    Ok(())
 }

@@ -4,26 +4,28 @@
 //! transaction, and so share its sync.
 
 pub mod blobs;
-mod open;
-mod view;
-mod writer;
+mod postgres;
+mod query;
+mod sqlite;
+#[cfg(test)]
+mod tests;
+mod transaction;
 
-use std::{fs::File, sync::Arc};
+use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-pub use sqlx::AnyConnection as Connection;
-use sqlx::AnyPool;
 use tokio::sync::oneshot;
 
-use self::writer::Writer;
+pub use self::query::{Connection, Query, Row, Value, query};
+use self::{postgres::Postgres, sqlite::Sqlite, transaction::Job};
 
 /// An open database. Cheap to clone.
-#[derive(Clone, Debug)]
-pub struct Books {
-    pool: AnyPool,
-    writer: Writer,
-    /// Held while a SQLite file is open, to keep other processes out.
-    lock: Option<Arc<File>>,
+#[derive(Clone)]
+pub struct Books(Store);
+
+#[derive(Clone)]
+enum Store {
+    Sqlite(Arc<Sqlite>),
+    Postgres(Postgres),
 }
 
 /// The books could not be opened, read or written.
@@ -38,12 +40,6 @@ impl Error {
     }
 }
 
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        Self::new(error)
-    }
-}
-
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::new(error)
@@ -51,74 +47,76 @@ impl From<serde_json::Error> for Error {
 }
 
 impl Books {
-    /// Connections for reading, which see every write that has returned.
-    pub fn reader(&self) -> &AnyPool {
-        &self.pool
+    /// Opens a `postgres://` URL or a SQLite file's path, and applies the `migrations` that it lacks.
+    ///
+    /// Migrations are written for SQLite, and never change once released.
+    pub async fn open(location: &str, migrations: &'static [&str]) -> Result<Self, Error> {
+        let books = Self(match postgres::is_url(location) {
+            true => Store::Postgres(Postgres::open(location).await?),
+            false => Store::Sqlite(Sqlite::open(location)?.into()),
+        });
+        books.write(|db| transaction::migrate(db, migrations)).await?;
+        Ok(books)
     }
 
-    /// Whether no other process can have these books open.
+    /// Opens existing books, which another process may hold, for reading only.
+    pub async fn view(location: &str) -> Result<Self, Error> {
+        Ok(Self(match postgres::is_url(location) {
+            true => Store::Postgres(Postgres::view(location).await?),
+            false => Store::Sqlite(Sqlite::view(location)?.into()),
+        }))
+    }
+
+    /// Whether no other process can be writing to these books.
     pub fn is_exclusive(&self) -> bool {
-        self.lock.is_some()
+        matches!(&self.0, Store::Sqlite(sqlite) if sqlite.is_writable())
     }
 
     /// Runs `job` in a transaction and waits until that is durable. It runs even if the caller gives up.
     ///
     /// An error undoes the job, and fails any others that shared its transaction. So a job that
     /// refuses its input returns that as a value, before it writes.
-    pub async fn write<T, F>(&self, job: F) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T, Error>> + Send + 'static,
-    {
+    pub async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut dyn Connection) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let (give, value) = oneshot::channel();
-        let committed = self.writer.submit(Box::new(move |connection| {
-            Box::pin(async move {
-                let _ = give.send(job(connection).await?);
-                Ok(())
-            })
-        }));
-        committed.await.map_err(Error::new)??;
+        let job: Job = Box::new(|db| job(db).map(|value| drop(give.send(value))));
+        match &self.0 {
+            Store::Sqlite(sqlite) => sqlite.write(job).await?,
+            Store::Postgres(postgres) => postgres.run(|db| transaction::commit(db, [job])).await?,
+        }
         value.await.map_err(Error::new)
+    }
+
+    /// Runs `job`, which sees every write that has returned.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut dyn Connection) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        match &self.0 {
+            Store::Sqlite(sqlite) => sqlite.clone().read(job).await,
+            Store::Postgres(postgres) => postgres.run(job).await,
+        }
     }
 
     /// Runs one statement as a [`write`](Self::write), and returns how many rows it changed.
     pub async fn execute(&self, query: Query) -> Result<u64, Error> {
-        self.write(|db| Box::pin(async move { Ok(query.execute(db).await?.rows_affected()) })).await
-    }
-}
-
-/// A statement with its arguments.
-pub type Query = sqlx::query::Query<'static, sqlx::Any, sqlx::any::AnyArguments>;
-
-/// An amount, count or time as SQL holds it. Nothing that Earnest accepts is beyond that range.
-pub fn int(value: u64) -> i64 {
-    value.try_into().unwrap_or(i64::MAX)
-}
-
-/// Reading the column types that Earnest uses.
-pub trait Columns {
-    /// An amount, count or time.
-    fn number(&self, column: &str) -> Result<u64, Error>;
-    /// A digest.
-    fn id(&self, column: &str) -> Result<[u8; 32], Error>;
-    /// A value stored as JSON, where SQL's NULL reads as JSON's.
-    fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T, Error>;
-}
-
-impl Columns for sqlx::any::AnyRow {
-    fn number(&self, column: &str) -> Result<u64, Error> {
-        sqlx::Row::try_get::<i64, _>(self, column)?.try_into().map_err(Error::new)
+        self.write(|db| query.execute(db)).await
     }
 
-    fn id(&self, column: &str) -> Result<[u8; 32], Error> {
-        sqlx::Row::try_get::<&[u8], _>(self, column)?.try_into().map_err(Error::new)
+    /// Reads a query's rows.
+    pub async fn all(&self, query: Query) -> Result<Vec<Row>, Error> {
+        self.read(|db| query.all(db)).await
     }
 
-    fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T, Error> {
-        let text: Option<&str> = sqlx::Row::try_get(self, column)?;
-        Ok(serde_json::from_str(text.unwrap_or("null"))?)
+    /// Reads a query's row, if it has one.
+    pub async fn optional(&self, query: Query) -> Result<Option<Row>, Error> {
+        self.read(|db| query.optional(db)).await
+    }
+
+    /// Reads a query's row, which must be there.
+    pub async fn one(&self, query: Query) -> Result<Row, Error> {
+        self.read(|db| query.one(db)).await
     }
 }
-
-#[cfg(test)]
-mod tests;

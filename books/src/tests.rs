@@ -1,63 +1,85 @@
 use std::os::unix::fs::PermissionsExt;
 
+use alloy_primitives::B256;
+use bytes::Bytes;
 use futures_util::future::try_join_all;
+use tempfile::TempDir;
 
 use super::*;
 
 const COUNTER: &str = "CREATE TABLE counter (n BIGINT NOT NULL); INSERT INTO counter VALUES (0)";
 const INCREMENT: &str = "UPDATE counter SET n = n + 1";
 
-async fn open(folder: &tempfile::TempDir, migrations: &[&str]) -> Result<Books, Error> {
-    Books::open(folder.path().join("my books?#%.sqlite").to_str().unwrap(), migrations).await
+fn location(folder: &TempDir) -> String {
+    folder.path().join("my books?#%.sqlite").display().to_string()
 }
 
 async fn count(books: &Books) -> u64 {
-    sqlx::query("SELECT n FROM counter")
-        .fetch_one(books.reader())
-        .await
-        .unwrap()
-        .number("n")
-        .unwrap()
+    books.one(query("SELECT n FROM counter")).await.unwrap().number("n").unwrap()
+}
+
+async fn refusal(folder: &TempDir, migrations: &'static [&str]) -> String {
+    Books::open(&location(folder), migrations).await.err().unwrap().to_string()
 }
 
 #[tokio::test]
 async fn concurrent_writes_survive_reopening_and_a_migration() {
     let folder = tempfile::tempdir().unwrap();
-    let books = open(&folder, &[COUNTER]).await.unwrap();
-    try_join_all((0..200).map(|_| books.execute(sqlx::query(INCREMENT)))).await.unwrap();
+    let books = Books::open(&location(&folder), &[COUNTER]).await.unwrap();
+    try_join_all((0..200).map(|_| books.execute(query(INCREMENT)))).await.unwrap();
     drop(books);
 
-    let books = open(&folder, &[COUNTER, blobs::TABLE]).await.unwrap();
+    let books = Books::open(&location(&folder), &[COUNTER, blobs::TABLE]).await.unwrap();
     assert_eq!(count(&books).await, 200);
-    let key = blobs::Key { deal: [1; 32], kind: blobs::Kind::Request, number: 1 };
-    let value: Vec<u8> = (0..3_000_000_u32).map(|n| (n % 251) as u8).collect();
-    let stored = value.clone();
-    books.write(move |db| Box::pin(async move { key.put(db, &stored).await })).await.unwrap();
-    assert!(key.get(books.reader()).await.unwrap() == value);
+    let key = blobs::Key { deal: B256::repeat_byte(1), kind: blobs::Kind::Request, number: 1 };
+    let value: Bytes = (0..3_000_000_u32).map(|n| (n % 251) as u8).collect();
+    let pieces = [value.slice(..7), value.slice(7..)];
+    books.write(move |db| key.put(db, &pieces)).await.unwrap();
+    assert!(books.read(move |db| key.get(db)).await.unwrap() == value);
+}
+
+#[tokio::test]
+async fn a_failed_migration_or_an_older_release_changes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    drop(Books::open(&location(&folder), &[COUNTER]).await.unwrap());
+    assert!(refusal(&folder, &[COUNTER, INCREMENT, COUNTER]).await.contains("already exists"));
+    assert!(refusal(&folder, &[]).await.ends_with("a later release of Earnest wrote them"));
+    assert_eq!(count(&Books::open(&location(&folder), &[COUNTER]).await.unwrap()).await, 0);
 }
 
 #[tokio::test]
 async fn a_failed_job_leaves_nothing_and_the_next_one_works() {
     let folder = tempfile::tempdir().unwrap();
-    let books = open(&folder, &[COUNTER]).await.unwrap();
-    let failed = books.write(|db| {
-        Box::pin(async move {
-            sqlx::query(INCREMENT).execute(db).await?;
-            Err::<(), _>(Error::new("no"))
-        })
-    });
+    let books = Books::open(&location(&folder), &[COUNTER]).await.unwrap();
+    let failed = books.write(|db| query(INCREMENT).execute(db).and(Err::<(), _>(Error::new("no"))));
     assert_eq!(failed.await.unwrap_err().to_string(), "the books failed: no");
-    books.execute(sqlx::query(INCREMENT)).await.unwrap();
+    books.execute(query(INCREMENT)).await.unwrap();
     assert_eq!(count(&books).await, 1);
 }
 
 #[tokio::test]
-async fn the_file_is_private_and_has_one_user() {
+async fn arguments_go_by_their_numbers_in_any_order() {
     let folder = tempfile::tempdir().unwrap();
-    let _books = open(&folder, &[COUNTER]).await.unwrap();
+    let books = Books::open(&location(&folder), &[]).await.unwrap();
+    let select =
+        query("SELECT $3 AS c, $2 AS b, $1 AS a").bind(1_u64).bind("$2").bind(Bytes::new());
+    let row = books.one(select).await.unwrap();
+    assert_eq!((row.number("a").unwrap(), row.text("b").unwrap()), (1, Some("$2")));
+    assert!(row.bytes("c").unwrap().is_empty() && row.number("b").is_err());
+}
+
+#[tokio::test]
+async fn the_file_is_private_and_has_one_writer() {
+    let folder = tempfile::tempdir().unwrap();
+    let books = Books::open(&location(&folder), &[COUNTER]).await.unwrap();
     for entry in folder.path().read_dir().unwrap() {
         assert_eq!(entry.unwrap().metadata().unwrap().permissions().mode() & 0o077, 0);
     }
-    let second = open(&folder, &[COUNTER]).await.unwrap_err().to_string();
-    assert!(second.ends_with("another process has these books open"), "{second}");
+    assert!(refusal(&folder, &[COUNTER]).await.ends_with("another process has these books open"));
+
+    let view = Books::view(&location(&folder)).await.unwrap();
+    books.execute(query(INCREMENT)).await.unwrap();
+    assert!(view.execute(query(INCREMENT)).await.is_err());
+    assert!(view.all(query(INCREMENT)).await.is_err());
+    assert_eq!(count(&view).await, 1);
 }

@@ -27,7 +27,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{books::Books, deals::Deals};
 pub use self::{
-    books::records::{DealRecord, read_deals},
+    books::records::{DealRecord, StockRecord, read_deals, read_stock},
     config::Config,
     fulfil::{Fulfil, Job, Runner, Sale, Sink},
     secrets::Secrets,

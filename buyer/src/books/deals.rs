@@ -1,9 +1,9 @@
 //! Deals in the books.
 
 use earnest_books::{
-    Columns, Error,
+    Error, Row,
     blobs::{self, Key, Kind},
-    int,
+    query,
 };
 use earnest_escrow::{DealState, Phase};
 use earnest_evidence::{
@@ -12,7 +12,6 @@ use earnest_evidence::{
     item::Item,
 };
 use earnest_harness::{B256, SignedManifest};
-use sqlx::{Row, any::AnyRow, query};
 
 use super::Books;
 use crate::{
@@ -24,7 +23,7 @@ const STAGES: [Stage; 5] =
     [Stage::Opening, Stage::Screening, Stage::Active, Stage::Closing, Stage::Settled];
 
 /// How many deals a status lists.
-const LATEST_DEALS: i64 = 50;
+const LATEST_DEALS: u64 = 50;
 
 /// A deal as it is stored.
 pub(crate) struct Record {
@@ -44,38 +43,36 @@ impl Books {
             "INSERT INTO deals (id, lane, signed, manifest, shape, deposit, premium, max_price)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
         )
-        .bind(deal.id.to_vec())
+        .bind(deal.id)
         .bind(deal.lane.clone())
-        .bind(serde_json::to_string(&deal.signed)?)
-        .bind(serde_json::to_string(deal.manifest.signed())?)
-        .bind(serde_json::to_string(&deal.shape.map(B256::new))?)
-        .bind(int(deal.terms().deposit))
-        .bind(int(deal.terms().premium))
-        .bind(int(deal.ledger().max_price));
+        .json(&deal.signed)
+        .json(deal.manifest.signed())
+        .json(&deal.shape.map(B256::new))
+        .bind(deal.terms().deposit)
+        .bind(deal.terms().premium)
+        .bind(deal.ledger().max_price);
         let key = key(deal.id, Kind::Pool);
         self.db
             .write(move |db| {
-                Box::pin(async move {
-                    insert.execute(&mut *db).await?;
-                    key.put(db, &items).await
-                })
+                insert.execute(db)?;
+                key.put(db, &[items.into()])
             })
             .await
     }
 
     pub(crate) async fn deal(&self, id: B256) -> Result<Option<Record>, Error> {
-        let select = query("SELECT * FROM deals WHERE id = $1").bind(id.to_vec());
-        let Some(row) = select.fetch_optional(self.db.reader()).await? else { return Ok(None) };
+        let select = query("SELECT * FROM deals WHERE id = $1").bind(id);
+        let Some(row) = self.db.optional(select).await? else { return Ok(None) };
         let (last_number, window) = self.window(id).await?;
         let mut ledger = Ledger::new(row.number("deposit")?, row.number("max_price")?);
         ledger.stage = stage(&row)?;
         (ledger.billed, ledger.released) = (row.number("billed")?, row.number("released")?);
         (ledger.requests, ledger.faulted) = (row.number("requests")?, row.number("faulted")? > 0);
 
-        let items = key(id, Kind::Pool).get(self.db.reader()).await?;
+        let items = self.blob(key(id, Kind::Pool)).await?;
         let items = (!items.is_empty()).then(|| serde_json::from_slice(&items)).transpose()?;
         Ok(Some(Record {
-            lane: row.try_get("lane")?,
+            lane: row.text("lane")?.unwrap_or_default().into(),
             signed: row.json("signed")?,
             manifest: row.json("manifest")?,
             shape: row.json::<Option<B256>>("shape")?.map(|shape| shape.0),
@@ -87,10 +84,9 @@ impl Books {
 
     /// The deals that are not settled, oldest first.
     pub(crate) async fn unsettled(&self) -> Result<Vec<B256>, Error> {
-        let rows = query("SELECT id FROM deals WHERE stage < 4 ORDER BY rowid")
-            .fetch_all(self.db.reader())
-            .await?;
-        rows.iter().map(|row| row.id("id").map(B256::new)).collect()
+        let rows =
+            self.db.all(query("SELECT id FROM deals WHERE stage < 4 ORDER BY rowid")).await?;
+        rows.iter().map(|row| row.id("id")).collect()
     }
 
     pub(crate) async fn set_stage(&self, id: B256, stage: Stage) -> Result<(), Error> {
@@ -111,8 +107,8 @@ impl Books {
     }
 
     pub(crate) async fn set_pulse(&self, id: B256, pulse: &Pulse) -> Result<(), Error> {
-        let update = query("UPDATE deals SET pulse = $2 WHERE id = $1").bind(id.to_vec());
-        self.db.execute(update.bind(serde_json::to_string(pulse)?)).await.map(drop)
+        let update = query("UPDATE deals SET pulse = $2 WHERE id = $1").bind(id);
+        self.db.execute(update.json(pulse)).await.map(drop)
     }
 
     /// Marks a deal as disputed, and keeps the first bundle that proves it.
@@ -120,20 +116,15 @@ impl Books {
         let bundle = bundle.map(serde_json::to_vec).transpose()?.unwrap_or_default();
         self.db
             .write(move |db| {
-                Box::pin(async move {
-                    query("UPDATE deals SET faulted = 1 WHERE id = $1")
-                        .bind(id.to_vec())
-                        .execute(&mut *db)
-                        .await?;
-                    let key = key(id, Kind::Dispute);
-                    if key.exists(db).await? { Ok(()) } else { key.put(db, &bundle).await }
-                })
+                query("UPDATE deals SET faulted = 1 WHERE id = $1").bind(id).execute(db)?;
+                let key = key(id, Kind::Dispute);
+                if key.exists(db)? { Ok(()) } else { key.put(db, &[bundle.into()]) }
             })
             .await
     }
 
     pub(crate) async fn dispute(&self, id: B256) -> Result<Option<Bundle>, Error> {
-        let bundle = key(id, Kind::Dispute).get(self.db.reader()).await?;
+        let bundle = self.blob(key(id, Kind::Dispute)).await?;
         Ok((!bundle.is_empty()).then(|| serde_json::from_slice(&bundle)).transpose()?)
     }
 
@@ -144,26 +135,19 @@ impl Books {
         chain: &DealState,
         keep_prompts: bool,
     ) -> Result<u64, Error> {
+        let give_up =
+            query("UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'");
+        self.db.execute(give_up.bind(id)).await?;
+        if !keep_prompts {
+            blobs::delete(&self.db, id).await?;
+        }
         let update = query(
             "UPDATE deals SET stage = 4, released = $2, slashed = $3, premium = premium * $4 WHERE id = $1
              RETURNING billed",
         );
-        let opened = i64::from(chain.phase != Phase::Unopened);
-        let update =
-            update.bind(id.to_vec()).bind(int(chain.paid)).bind(int(chain.slashed)).bind(opened);
-        let give_up =
-            query("UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'");
-        self.db
-            .write(move |db| {
-                Box::pin(async move {
-                    give_up.bind(id.to_vec()).execute(&mut *db).await?;
-                    if !keep_prompts {
-                        blobs::delete(id.0).execute(&mut *db).await?;
-                    }
-                    update.fetch_one(db).await?.number("billed")
-                })
-            })
-            .await
+        let opened = chain.phase != Phase::Unopened;
+        let update = update.bind(id).bind(chain.paid).bind(chain.slashed).bind(opened);
+        self.db.write(|db| update.one(db)?.number("billed")).await
     }
 
     /// A status with only its counts and sums.
@@ -177,7 +161,7 @@ impl Books {
                 COALESCE(SUM(slashed), 0) AS slashed
              FROM deals",
         );
-        let row = select.fetch_one(self.db.reader()).await?;
+        let row = self.db.one(select).await?;
         Ok(Status {
             requests: row.number("requests")?,
             challenges: row.number("challenges")?,
@@ -195,11 +179,11 @@ impl Books {
             "SELECT id, signed, stage, faulted, deposit, premium, billed, released FROM deals
              ORDER BY rowid DESC LIMIT $1",
         );
-        let rows = select.bind(LATEST_DEALS).fetch_all(self.db.reader()).await?;
+        let rows = self.db.all(select.bind(LATEST_DEALS)).await?;
         let deals = rows.iter().map(|row| {
             let SignedTerms { terms, .. } = row.json("signed")?;
             Ok(DealStatus {
-                id: B256::new(row.id("id")?),
+                id: row.id("id")?,
                 model: terms.model,
                 stage: stage(row)?,
                 audited: terms.audit.poolSize > 0,
@@ -215,15 +199,15 @@ impl Books {
     }
 
     async fn update(&self, sql: &'static str, id: B256, value: u64) -> Result<(), Error> {
-        self.db.execute(query(sql).bind(id.to_vec()).bind(int(value))).await.map(drop)
+        self.db.execute(query(sql).bind(id).bind(value)).await.map(drop)
     }
 }
 
 fn key(deal: B256, kind: Kind) -> Key {
-    Key { deal: deal.0, kind, number: 0 }
+    Key { deal, kind, number: 0 }
 }
 
-fn stage(row: &AnyRow) -> Result<Stage, Error> {
+fn stage(row: &Row) -> Result<Stage, Error> {
     STAGES
         .get(row.number("stage")? as usize)
         .copied()

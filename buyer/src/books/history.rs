@@ -1,15 +1,14 @@
 //! What the books show of the past.
 
-use earnest_books::{Columns, Error, int};
+use earnest_books::{Error, query};
 use earnest_evidence::dispute::SignedTerms;
 use earnest_harness::{B256, signed::Audit};
-use sqlx::{Row, query};
 
 use super::Books;
 use crate::{ReceiptId, history::Bought};
 
 /// How many receipts are listed at once.
-const PAGE: i64 = 12;
+const PAGE: u64 = 12;
 
 impl Books {
     /// Verified orders, newest first, from below the row `before`.
@@ -18,16 +17,16 @@ impl Books {
             "SELECT rowid AS cursor, deal, number, purpose, placed, price, outcome FROM orders
              WHERE rowid < $1 AND state = 'verified' ORDER BY rowid DESC LIMIT $2",
         );
-        let rows = select.bind(int(before)).bind(PAGE).fetch_all(self.db.reader()).await?;
+        let rows = self.db.all(select.bind(before).bind(PAGE)).await?;
         let bought = rows.iter().map(|row| {
-            let id = ReceiptId { deal: B256::new(row.id("deal")?), number: row.number("number")? };
+            let id = ReceiptId { deal: row.id("deal")?, number: row.number("number")? };
             Ok(Bought {
                 id: id.to_string(),
                 cursor: row.number("cursor")?,
-                purpose: row.try_get("purpose")?,
+                purpose: row.text("purpose")?.unwrap_or_default().into(),
                 placed: row.number("placed")?,
                 price: row.number("price")?,
-                outcome: row.try_get("outcome")?,
+                outcome: row.text("outcome")?.map(Into::into),
             })
         });
         bought.collect()
@@ -35,8 +34,8 @@ impl Books {
 
     /// The audit in a deal's terms.
     pub(crate) async fn audit_terms(&self, deal: B256) -> Result<Option<Audit>, Error> {
-        let select = query("SELECT signed FROM deals WHERE id = $1").bind(deal.to_vec());
-        let row = select.fetch_optional(self.db.reader()).await?;
+        let select = query("SELECT signed FROM deals WHERE id = $1").bind(deal);
+        let row = self.db.optional(select).await?;
         row.map(|row| Ok(row.json::<SignedTerms>("signed")?.terms.audit)).transpose()
     }
 }

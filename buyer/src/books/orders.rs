@@ -1,15 +1,16 @@
 //! Orders in the books.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use earnest_books::{
-    Columns, Error, Query,
+    Error, Query, Row,
     blobs::{Key, Kind},
-    int,
+    query,
 };
 use earnest_evidence::audit::Outcome;
 use earnest_harness::{B256, Call, Domain, Manifest, Purchase, Signed, signed::Order};
 use earnest_service::unix_time;
-use sqlx::{Row, any::AnyRow, query};
 
 use super::Books;
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
 
 /// How far back an SDK's retry looks for its first try: in time, and in orders.
 const RETRY_SECONDS: u64 = 15 * 60;
-const RETRY_ORDERS: i64 = 50_000;
+const RETRY_ORDERS: u64 = 50_000;
 
 /// What became of the order that an earlier try placed.
 pub(crate) enum Earlier {
@@ -44,20 +45,18 @@ impl Books {
             placed.id(),
         )
         .bind(purpose)
-        .bind(i64::from(position))
-        .bind(int(unix_time()))
-        .bind(serde_json::to_string(&placed.order)?)
-        .bind(serde_json::to_string(&Call { body: Bytes::new(), ..call.clone() })?)
-        .bind(order.request.to_vec())
-        .bind(i64::from(retry))
-        .bind(int(order.maxPrice));
+        .bind(position)
+        .bind(unix_time())
+        .json(&placed.order)
+        .json(&Call { body: Bytes::new(), ..call.clone() })
+        .bind(order.request)
+        .bind(retry)
+        .bind(order.maxPrice);
         let key = key(placed.id(), Kind::Request);
         self.db
             .write(move |db| {
-                Box::pin(async move {
-                    insert.execute(&mut *db).await?;
-                    key.put(db, &call.body).await
-                })
+                insert.execute(db)?;
+                key.put(db, &[call.body])
             })
             .await
     }
@@ -70,7 +69,7 @@ impl Books {
         price: u64,
         outcome: Outcome,
     ) -> Result<(), Error> {
-        let (id, delivery, price) = (placed.id(), delivery.to_vec(), int(price));
+        let (id, delivery) = (placed.id(), delivery.to_vec());
         let order = of_order(
             "UPDATE orders SET state = 'verified', price = $3, outcome = COALESCE(outcome, $4)
              WHERE deal = $1 AND number = $2 AND state = 'pending'",
@@ -83,21 +82,19 @@ impl Books {
                 requests = requests + $5, challenges = challenges + 1 - $5, max_price = MAX(max_price, $6)
              WHERE id = $1",
         )
-        .bind(id.deal.to_vec())
+        .bind(id.deal)
         .bind(price)
-        .bind(i64::from(placed.is_paid_at_once()))
-        .bind(i64::from(is_overhead))
-        .bind(i64::from(placed.purpose == Purpose::Request))
-        .bind(int(placed.order.message.maxPrice));
+        .bind(placed.is_paid_at_once())
+        .bind(is_overhead)
+        .bind(placed.purpose == Purpose::Request)
+        .bind(placed.order.message.maxPrice);
         self.db
             .write(move |db| {
-                Box::pin(async move {
-                    if order.execute(&mut *db).await?.rows_affected() > 0 {
-                        deal.execute(&mut *db).await?;
-                        key(id, Kind::Delivery).put_pieces(db, &delivery).await?;
-                    }
-                    Ok(())
-                })
+                if order.execute(db)? > 0 {
+                    deal.execute(db)?;
+                    key(id, Kind::Delivery).put(db, &delivery)?;
+                }
+                Ok(())
             })
             .await
     }
@@ -129,18 +126,17 @@ impl Books {
                 AND digest = $1 AND retry < $2 AND purpose = 'request' AND placed > $3 ORDER BY rowid DESC LIMIT 1
              ) RETURNING deal, number",
         );
-        let claim = claim.bind(request.to_vec()).bind(i64::from(retry));
-        let claim = claim.bind(int(unix_time() - RETRY_SECONDS)).bind(RETRY_ORDERS);
-        let row =
-            self.db.write(|db| Box::pin(async { Ok(claim.fetch_optional(db).await?) })).await?;
+        let claim = claim.bind(request).bind(retry);
+        let claim = claim.bind(unix_time() - RETRY_SECONDS).bind(RETRY_ORDERS);
+        let row = self.db.write(|db| claim.optional(db)).await?;
         row.as_ref().map(receipt_id).transpose()
     }
 
     pub(crate) async fn earlier(&self, id: ReceiptId) -> Result<Earlier, Error> {
         let select = of_order("SELECT state FROM orders WHERE deal = $1 AND number = $2", id);
-        Ok(match select.fetch_one(self.db.reader()).await?.try_get("state")? {
-            "pending" => Earlier::Pending,
-            "verified" => Earlier::Verified,
+        Ok(match self.db.one(select).await?.text("state")? {
+            Some("pending") => Earlier::Pending,
+            Some("verified") => Earlier::Verified,
             _ => Earlier::Unanswered,
         })
     }
@@ -156,7 +152,7 @@ impl Books {
              WHERE deal = $1 AND number = $2",
             id,
         );
-        let Some(row) = select.fetch_optional(self.db.reader()).await? else { return Ok(None) };
+        let Some(row) = self.db.optional(select).await? else { return Ok(None) };
         let manifest = Manifest::open(row.json("manifest")?, &domain).map_err(Error::new)?;
         Ok(self.read_purchase(&row).await?.map(|purchase| (manifest, purchase)))
     }
@@ -172,7 +168,7 @@ impl Books {
              AND state = 'verified' AND ($2 OR purpose = 'screen' OR outcome <> 'pass')",
         );
         let mut purchases = Vec::new();
-        for row in select.bind(deal.to_vec()).bind(with_passes).fetch_all(self.db.reader()).await? {
+        for row in self.db.all(select.bind(deal).bind(with_passes)).await? {
             purchases.extend(self.read_purchase(&row).await?);
         }
         Ok(purchases)
@@ -187,15 +183,19 @@ impl Books {
             "SELECT purpose, position, outcome FROM orders INDEXED BY drawn_items WHERE deal = $1 AND position > 0
              ORDER BY purpose DESC, position",
         );
-        let rows = select.bind(deal.to_vec()).fetch_all(self.db.reader()).await?;
+        let rows = self.db.all(select.bind(deal)).await?;
         let outcome = |grade: &str| match grade {
             "pass" => Outcome::Pass,
             "fail" => Outcome::Fail,
             _ => Outcome::Missing,
         };
-        rows.iter()
-            .map(|row| Ok((purpose(row)?, row.try_get::<Option<&str>, _>("outcome")?.map(outcome))))
-            .collect()
+        rows.iter().map(|row| Ok((purpose(row)?, row.text("outcome")?.map(outcome)))).collect()
+    }
+
+    /// The digests of the requests that any deal has sent as items.
+    pub(crate) async fn items_sent(&self) -> Result<HashSet<B256>, Error> {
+        let select = query("SELECT digest FROM orders INDEXED BY drawn_items WHERE position > 0");
+        self.db.all(select).await?.iter().map(|row| row.id("digest")).collect()
     }
 
     /// The orders that have not ended.
@@ -207,7 +207,7 @@ impl Books {
             "SELECT * FROM orders INDEXED BY pending_orders WHERE deal = $1 AND state = 'pending'",
         );
         let mut pending = Vec::new();
-        for row in select.bind(deal.to_vec()).fetch_all(self.db.reader()).await? {
+        for row in self.db.all(select.bind(deal)).await? {
             pending.push((row.json("signed")?, purpose(&row)?, self.read_call(&row).await?));
         }
         Ok(pending)
@@ -218,30 +218,30 @@ impl Books {
         &self,
         deal: B256,
     ) -> Result<(u64, Vec<(u64, Result<u64, u64>)>), Error> {
-        let last = query("SELECT COALESCE(MAX(number), 0) AS last FROM orders WHERE deal = $1")
-            .bind(deal.to_vec());
+        let last =
+            query("SELECT COALESCE(MAX(number), 0) AS last FROM orders WHERE deal = $1").bind(deal);
         let select = query(
             "SELECT number, state, price, max_price FROM orders WHERE deal = $1 AND number >=
              (SELECT MIN(number) FROM orders INDEXED BY pending_orders WHERE deal = $1 AND state = 'pending')",
         );
         let mut window = Vec::new();
-        for row in select.bind(deal.to_vec()).fetch_all(self.db.reader()).await? {
-            let pending = row.try_get::<&str, _>("state")? == "pending";
+        for row in self.db.all(select.bind(deal)).await? {
+            let pending = row.text("state")? == Some("pending");
             window.push((
                 row.number("number")?,
                 if pending { Err(row.number("max_price")?) } else { Ok(row.number("price")?) },
             ));
         }
-        Ok((last.fetch_one(self.db.reader()).await?.number("last")?, window))
+        Ok((self.db.one(last).await?.number("last")?, window))
     }
 
-    async fn read_call(&self, row: &AnyRow) -> Result<Call, Error> {
-        let body = key(receipt_id(row)?, Kind::Request).get(self.db.reader()).await?;
-        Ok(Call { body: body.into(), ..row.json("request")? })
+    async fn read_call(&self, row: &Row) -> Result<Call, Error> {
+        let body = self.blob(key(receipt_id(row)?, Kind::Request)).await?;
+        Ok(Call { body, ..row.json("request")? })
     }
 
-    async fn read_purchase(&self, row: &AnyRow) -> Result<Option<Purchase>, Error> {
-        let delivery = key(receipt_id(row)?, Kind::Delivery).get(self.db.reader()).await?;
+    async fn read_purchase(&self, row: &Row) -> Result<Option<Purchase>, Error> {
+        let delivery = self.blob(key(receipt_id(row)?, Kind::Delivery)).await?;
         if delivery.is_empty() {
             return Ok(None);
         }
@@ -252,20 +252,20 @@ impl Books {
 
 /// A statement whose first two arguments name an order.
 fn of_order(sql: &'static str, id: ReceiptId) -> Query {
-    query(sql).bind(id.deal.to_vec()).bind(int(id.number))
+    query(sql).bind(id.deal).bind(id.number)
 }
 
 fn key(id: ReceiptId, kind: Kind) -> Key {
-    Key { deal: id.deal.0, kind, number: id.number }
+    Key { deal: id.deal, kind, number: id.number }
 }
 
-fn receipt_id(row: &AnyRow) -> Result<ReceiptId, Error> {
-    Ok(ReceiptId { deal: B256::new(row.id("deal")?), number: row.number("number")? })
+fn receipt_id(row: &Row) -> Result<ReceiptId, Error> {
+    Ok(ReceiptId { deal: row.id("deal")?, number: row.number("number")? })
 }
 
-fn purpose(row: &AnyRow) -> Result<Purpose, Error> {
+fn purpose(row: &Row) -> Result<Purpose, Error> {
     let position = row.number("position")?.try_into().map_err(Error::new)?;
-    Ok(match row.try_get("purpose")? {
+    Ok(match row.text("purpose")?.unwrap_or_default() {
         "screen" => Purpose::Screen(position),
         "audit" => Purpose::Audit(position),
         "calibration" => Purpose::Calibration,

@@ -1,13 +1,12 @@
 //! What the commands read of a buyer's books, whether or not the buyer is running.
 
-use earnest_books::{Columns, Error};
+use earnest_books::{Error, query};
 use earnest_evidence::{
     beacon::Chain,
     dispute::{Bundle, Dossier, SignedTerms},
     pool::Pool,
 };
 use earnest_harness::{B256, Domain, Manifest};
-use sqlx::query;
 
 use super::{Books, deals::Record};
 
@@ -39,7 +38,7 @@ impl Records {
     pub async fn deals(&self) -> Result<Vec<DealRecord>, Error> {
         let select =
             query("SELECT signed, billed, released, faulted, stage FROM deals ORDER BY rowid");
-        let rows = select.fetch_all(self.0.db.reader()).await?;
+        let rows = self.0.db.all(select).await?;
         let deals = rows.iter().map(|row| {
             Ok(DealRecord {
                 signed: row.json("signed")?,

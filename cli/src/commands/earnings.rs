@@ -5,6 +5,7 @@ use std::{fmt, process::ExitCode};
 use anyhow::ensure;
 use earnest_escrow::{Error::Reverted, Phase, Revert};
 use earnest_harness::Usd;
+use earnest_proxy::{StockRecord, read_stock};
 use serde::Serialize;
 use serde_json::json;
 
@@ -30,6 +31,7 @@ struct Earnings {
     wallet: u64,
     bond: u64,
     reserved: u64,
+    stock: StockRecord,
     /// The deals that have something to redeem.
     #[serde(skip)]
     released: Vec<Deal>,
@@ -67,7 +69,7 @@ pub async fn run(Args { withdraw, identity, consent }: Args) -> anyhow::Result<E
 impl Earnings {
     async fn read(seller: &Party) -> anyhow::Result<Self> {
         let (escrow, account) = (&seller.escrow, seller.escrow.account());
-        let mut earnings = Self::default();
+        let mut earnings = Self { stock: read_stock(&seller.books).await?, ..Self::default() };
         for deal in seller.deals().await?.into_iter().filter(|deal| !deal.settled) {
             let chain = escrow.deal(deal.id).await?;
             if chain.phase == Phase::Settled {
@@ -100,6 +102,9 @@ impl fmt::Display for Earnings {
             ("wallet", self.wallet, "outside the escrow"),
             ("bond", self.bond, "in all"),
             ("reserved", self.reserved, "of the bond, by unsettled deals"),
+            ("stock", self.stock.sold, "sold on MPP's stock rails, which pay the wallet"),
+            ("channels", self.stock.in_channels, "of that, to come when its channel is closed"),
+            ("refunds", self.stock.to_refund, "charged for nothing, and being paid back"),
         ];
         lines.into_iter().try_for_each(|(name, amount, meaning)| {
             writeln!(f, "{name:10}  {:>16}  {meaning}", Usd(amount))

@@ -1,11 +1,10 @@
 //! Stock channels in the books. Every rule that must hold across replicas is a transaction on a channel's row.
 
-use earnest_books::{Columns, Connection, Error, int};
+use earnest_books::{Connection, Error, Row, query};
 use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::{B256, Usd};
 use earnest_service::unix_time;
 use mpp::protocol::methods::tempo::session::ChannelDescriptor;
-use sqlx::{Row, any::AnyRow, query};
 
 use super::Books;
 use crate::stock::{Voucher, channel_closed};
@@ -34,45 +33,45 @@ impl Books {
             "INSERT INTO channels (id, descriptor, state, signature, opened, used)
              VALUES ($1, $2, 'open', $3, $4, $4) ON CONFLICT DO NOTHING",
         )
-        .bind(id.to_vec())
-        .bind(serde_json::to_string(descriptor)?)
-        .bind(Vec::<u8>::new())
-        .bind(int(unix_time()));
+        .bind(id)
+        .json(descriptor)
+        .bind(bytes::Bytes::new())
+        .bind(unix_time());
         self.db.execute(insert).await.map(drop)
     }
 
     pub(crate) async fn channel(&self, id: B256) -> Result<Option<Channel>, Error> {
-        let select = query("SELECT * FROM channels WHERE id = $1").bind(id.to_vec());
-        select.fetch_optional(self.db.reader()).await?.as_ref().map(read).transpose()
+        let select = query("SELECT * FROM channels WHERE id = $1").bind(id);
+        self.db.optional(select).await?.as_ref().map(read).transpose()
     }
 
     pub(crate) async fn unclosed_channels(&self) -> Result<Vec<Channel>, Error> {
         let select = query("SELECT * FROM channels WHERE state <> 'closed'");
-        select.fetch_all(self.db.reader()).await?.iter().map(read).collect()
+        self.db.all(select).await?.iter().map(read).collect()
     }
 
     /// Takes no more vouchers, and so returns a voucher that is final.
     pub(crate) async fn stop_channel(&self, id: B256) -> Result<Channel, Error> {
         let stop = query("UPDATE channels SET state = 'closing' WHERE id = $1 AND state = 'open'");
-        self.db.execute(stop.bind(id.to_vec())).await?;
+        self.db.execute(stop.bind(id)).await?;
         self.channel(id).await?.ok_or_else(|| Error::new("the channel is not in them"))
     }
 
     pub(crate) async fn channel_ended(&self, id: B256) -> Result<(), Error> {
         let update = query("UPDATE channels SET state = 'closed' WHERE id = $1");
-        self.db.execute(update.bind(id.to_vec())).await.map(drop)
+        self.db.execute(update.bind(id)).await.map(drop)
     }
 }
 
 /// Reads a channel, and keeps other replicas from it until the transaction ends. Lock it before a payment.
-pub(super) async fn lock(db: &mut Connection, id: B256) -> Result<Channel, Error> {
+pub(super) fn lock(db: &mut dyn Connection, id: B256) -> Result<Channel, Error> {
     let select = query("UPDATE channels SET spent = spent WHERE id = $1 RETURNING *");
-    read(&select.bind(id.to_vec()).fetch_one(db).await?)
+    read(&select.bind(id).one(db)?)
 }
 
 /// Sets `amount` aside for a call, if `voucher` covers it on top of all other calls.
-pub(super) async fn reserve(
-    db: &mut Connection,
+pub(super) fn reserve(
+    db: &mut dyn Connection,
     channel: Channel,
     voucher: &Voucher,
     amount: u64,
@@ -90,19 +89,18 @@ pub(super) async fn reserve(
         "UPDATE channels SET reserved = reserved + $2, voucher = $3, signature = $4, used = $5
          WHERE id = $1",
     )
-    .bind(channel.id.to_vec())
-    .bind(int(amount))
-    .bind(int(highest.amount))
-    .bind(highest.signature.to_vec())
-    .bind(int(unix_time()))
-    .execute(db)
-    .await?;
+    .bind(channel.id)
+    .bind(amount)
+    .bind(highest.amount)
+    .bind(highest.signature.0.clone())
+    .bind(unix_time())
+    .execute(db)?;
     Ok(Ok(()))
 }
 
 /// Replaces what was set aside for a call with its price.
-pub(super) async fn bill(
-    db: &mut Connection,
+pub(super) fn bill(
+    db: &mut dyn Connection,
     id: B256,
     reserved: u64,
     price: u64,
@@ -110,21 +108,20 @@ pub(super) async fn bill(
     query(
         "UPDATE channels SET reserved = reserved - $2, spent = spent + $3, used = $4 WHERE id = $1",
     )
-    .bind(id.to_vec())
-    .bind(int(reserved))
-    .bind(int(price.min(reserved)))
-    .bind(int(unix_time()))
-    .execute(db)
-    .await?;
+    .bind(id)
+    .bind(reserved)
+    .bind(price.min(reserved))
+    .bind(unix_time())
+    .execute(db)?;
     Ok(())
 }
 
-fn read(row: &AnyRow) -> Result<Channel, Error> {
-    let signature = row.try_get::<Vec<u8>, _>("signature")?.into();
+fn read(row: &Row) -> Result<Channel, Error> {
+    let signature = row.bytes("signature")?.into();
     Ok(Channel {
-        id: B256::new(row.id("id")?),
+        id: row.id("id")?,
         descriptor: row.json("descriptor")?,
-        is_open: row.try_get::<&str, _>("state")? == "open",
+        is_open: row.text("state")? == Some("open"),
         voucher: Voucher { amount: row.number("voucher")?, signature },
         spent: row.number("spent")?,
         reserved: row.number("reserved")?,

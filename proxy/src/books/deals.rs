@@ -1,6 +1,6 @@
 //! Deals in the books.
 
-use earnest_books::{Columns, Connection, Error, blobs, int};
+use earnest_books::{Connection, Error, blobs, query};
 use earnest_escrow::{
     DealState, Phase,
     method::{Code, Refusal},
@@ -10,7 +10,6 @@ use earnest_harness::{
     B256, Signed, Usd,
     signed::{Order, Release},
 };
-use sqlx::query;
 
 use super::{Books, lock, unavailable};
 
@@ -34,28 +33,25 @@ impl Books {
         let insert = query(
             "INSERT INTO deals (id, agreement, state, deposit) VALUES ($1, $2, 'open', $3) ON CONFLICT DO NOTHING",
         );
-        let insert =
-            insert.bind(id.to_vec()).bind(serde_json::to_string(agreement)?).bind(int(deposit));
+        let insert = insert.bind(id).json(agreement).bind(deposit);
         self.db.execute(insert).await.map(drop)
     }
 
     pub(crate) async fn agreement(&self, id: B256) -> Result<Option<SignedTerms>, Error> {
-        let select = query("SELECT agreement FROM deals WHERE id = $1").bind(id.to_vec());
-        select.fetch_optional(self.db.reader()).await?.map(|row| row.json("agreement")).transpose()
+        let select = query("SELECT agreement FROM deals WHERE id = $1").bind(id);
+        self.db.optional(select).await?.map(|row| row.json("agreement")).transpose()
     }
 
     pub(crate) async fn unsettled(&self) -> Result<Vec<B256>, Error> {
-        let rows = query("SELECT id FROM deals WHERE state <> 'settled'")
-            .fetch_all(self.db.reader())
-            .await?;
-        rows.iter().map(|row| row.id("id").map(B256::new)).collect()
+        let rows = self.db.all(query("SELECT id FROM deals WHERE state <> 'settled'")).await?;
+        rows.iter().map(|row| row.id("id")).collect()
     }
 
     pub(crate) async fn account(&self, id: B256) -> Result<Account, Error> {
         let select = query(
             "SELECT billed, reserved, acknowledgement, signed_release FROM deals WHERE id = $1",
         );
-        let row = select.bind(id.to_vec()).fetch_one(self.db.reader()).await?;
+        let row = self.db.one(select.bind(id)).await?;
         Ok(Account {
             id,
             billed: row.number("billed")?,
@@ -68,39 +64,36 @@ impl Books {
     /// Takes in a top-up or a close. A node that lags cannot undo either.
     pub(crate) async fn follow_chain(&self, id: B256, chain: &DealState) -> Result<(), Error> {
         let update = if chain.phase >= Phase::Closing {
-            query("UPDATE deals SET state = 'closing' WHERE id = $1 AND state = 'open'")
-                .bind(id.to_vec())
+            query("UPDATE deals SET state = 'closing' WHERE id = $1 AND state = 'open'").bind(id)
         } else {
             let top_up = query("UPDATE deals SET deposit = $2 WHERE id = $1 AND deposit < $2");
-            top_up.bind(id.to_vec()).bind(int(chain.deposit))
+            top_up.bind(id).bind(chain.deposit)
         };
         self.db.execute(update).await.map(drop)
     }
 
     pub(crate) async fn release(&self, release: Signed<Release>) -> Result<(), Error> {
-        self.db.write(|db| Box::pin(async move { record_release(db, &release).await })).await
+        self.db.write(move |db| record_release(db, &release)).await
     }
 
     /// Stops taking orders, if none is running and `total` is what was billed.
     pub(crate) async fn close_at(&self, id: B256, total: u64) -> Result<(), Refusal> {
         let closed = self.db.write(move |db| {
-            Box::pin(async move {
-                let billed = lock(db, id).await?.number("billed")?;
-                let running =
-                    query("SELECT 1 FROM orders WHERE state = 'running' AND deal = $1 LIMIT 1");
-                if running.bind(id.to_vec()).fetch_optional(&mut *db).await?.is_some() {
-                    return Ok(Err(Code::Running.because("the deal still has an order running")));
-                }
-                if total != billed {
-                    return Ok(Err(
-                        Code::Conflict.because(format!("the seller has billed {}", Usd(billed)))
-                    ));
-                }
-                let close =
-                    query("UPDATE deals SET state = 'closing' WHERE id = $1 AND state = 'open'");
-                close.bind(id.to_vec()).execute(db).await?;
-                Ok(Ok(()))
-            })
+            let billed = lock(db, id)?.number("billed")?;
+            let running =
+                query("SELECT 1 FROM orders WHERE state = 'running' AND deal = $1 LIMIT 1");
+            if running.bind(id).optional(db)?.is_some() {
+                return Ok(Err(Code::Running.because("the deal still has an order running")));
+            }
+            if total != billed {
+                return Ok(Err(
+                    Code::Conflict.because(format!("the seller has billed {}", Usd(billed)))
+                ));
+            }
+            let close =
+                query("UPDATE deals SET state = 'closing' WHERE id = $1 AND state = 'open'");
+            close.bind(id).execute(db)?;
+            Ok(Ok(()))
         });
         closed.await.map_err(unavailable)?
     }
@@ -108,28 +101,23 @@ impl Books {
     /// Ends a deal that the chain has settled. No dispute can need its prompts now.
     pub(crate) async fn settled(&self, id: B256, keep_prompts: bool) -> Result<(), Error> {
         if !keep_prompts {
-            self.db.execute(blobs::delete(id.0)).await?;
+            blobs::delete(&self.db, id).await?;
         }
         self.db
-            .execute(query("UPDATE deals SET state = 'settled' WHERE id = $1").bind(id.to_vec()))
+            .execute(query("UPDATE deals SET state = 'settled' WHERE id = $1").bind(id))
             .await
             .map(drop)
     }
 }
 
-pub(super) async fn record_release(
-    db: &mut Connection,
+pub(super) fn record_release(
+    db: &mut dyn Connection,
     release: &Signed<Release>,
 ) -> Result<(), Error> {
     let Release { deal, total } = release.message;
     let update = query(
         "UPDATE deals SET released = $2, signed_release = $3 WHERE id = $1 AND released < $2",
     );
-    update
-        .bind(deal.to_vec())
-        .bind(int(total))
-        .bind(serde_json::to_string(release)?)
-        .execute(db)
-        .await?;
+    update.bind(deal).bind(total).json(release).execute(db)?;
     Ok(())
 }

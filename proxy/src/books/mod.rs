@@ -2,6 +2,7 @@
 
 mod channels;
 mod deals;
+mod evidence;
 mod offers;
 mod orders;
 mod payments;
@@ -11,11 +12,10 @@ mod transactions;
 
 use std::fmt::Display;
 
-use earnest_books::{Columns, Connection, Error, blobs, int};
+use earnest_books::{Connection, Error, Row, blobs, query};
 use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::{B256, Manifest, SignedManifest};
 use earnest_service::unix_time;
-use sqlx::{Row, any::AnyRow, query};
 
 pub(crate) use self::{channels::Channel, deals::Account, orders::Admission, payments::Standing};
 
@@ -29,24 +29,18 @@ const REPLICA_TIMEOUT_SECONDS: u64 = 15;
 #[derive(Clone)]
 pub(crate) struct Books {
     db: earnest_books::Books,
-    replica: i64,
+    replica: u64,
 }
 
 impl Books {
     pub(crate) async fn open(location: &str, manifest: &Manifest) -> Result<Self, Error> {
         let books = Self {
             db: earnest_books::Books::open(location, &MIGRATIONS).await?,
-            replica: rand::random(),
+            replica: rand::random_range(0..1 << 63),
         };
         let keep =
             query("INSERT INTO manifests (digest, signed) VALUES ($1, $2) ON CONFLICT DO NOTHING");
-        books
-            .db
-            .execute(
-                keep.bind(manifest.digest().to_vec())
-                    .bind(serde_json::to_string(manifest.signed())?),
-            )
-            .await?;
+        books.db.execute(keep.bind(manifest.digest()).json(manifest.signed())).await?;
         if books.db.is_exclusive() {
             books.db.execute(query("DELETE FROM replicas")).await?;
         }
@@ -60,38 +54,36 @@ impl Books {
         let alive = query(
             "INSERT INTO replicas (id, seen) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen = $2",
         );
-        self.db.execute(alive.bind(self.replica).bind(int(now))).await?;
+        self.db.execute(alive.bind(self.replica).bind(now)).await?;
 
         let orphans = query(
             "SELECT deal, number, replica FROM orders WHERE state = 'running'
              AND (replica NOT IN (SELECT id FROM replicas WHERE seen > $1) OR started < $2)",
         );
-        for row in orphans
-            .bind(int(now - REPLICA_TIMEOUT_SECONDS))
-            .bind(int(now - 2 * MAX_CALL.as_secs()))
-            .fetch_all(self.db.reader())
+        for row in self
+            .db
+            .all(orphans.bind(now - REPLICA_TIMEOUT_SECONDS).bind(now - 2 * MAX_CALL.as_secs()))
             .await?
         {
-            self.fail(B256::new(row.id("deal")?), row.number("number")?, row.try_get("replica")?)
-                .await?;
+            self.fail(row.id("deal")?, row.number("number")?, row.number("replica")?).await?;
         }
         Ok(())
     }
 
     /// A manifest that has been on sale.
     pub(crate) async fn manifest(&self, digest: B256) -> Result<SignedManifest, Error> {
-        let select = query("SELECT signed FROM manifests WHERE digest = $1").bind(digest.to_vec());
-        select.fetch_one(self.db.reader()).await?.json("signed")
+        let select = query("SELECT signed FROM manifests WHERE digest = $1").bind(digest);
+        self.db.one(select).await?.json("signed")
     }
 }
 
 /// Reads a deal's row, and keeps other replicas from it until the transaction ends.
-async fn lock(db: &mut Connection, deal: B256) -> Result<AnyRow, Error> {
+fn lock(db: &mut dyn Connection, deal: B256) -> Result<Row, Error> {
     let select = query(
         "UPDATE deals SET billed = billed WHERE id = $1
          RETURNING state, deposit, billed, reserved, settled_through, settled_total, released",
     );
-    Ok(select.bind(deal.to_vec()).fetch_one(db).await?)
+    select.bind(deal).one(db)
 }
 
 /// An order's number must be one that SQL holds exactly, or its sale could never be found to be claimed.

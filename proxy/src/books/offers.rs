@@ -1,8 +1,7 @@
 //! Terms that the seller has signed and no buyer has registered.
 
-use earnest_books::{Columns, Error, int};
+use earnest_books::{Error, query};
 use earnest_harness::{B256, signed::Terms};
-use sqlx::query;
 
 use super::Books;
 
@@ -11,8 +10,7 @@ impl Books {
         let insert = query(
             "INSERT INTO offers (id, terms, open_by) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
-        let insert =
-            insert.bind(id.to_vec()).bind(serde_json::to_string(terms)?).bind(int(terms.openBy));
+        let insert = insert.bind(id).json(terms).bind(terms.openBy);
         self.db.execute(insert).await.map(drop)
     }
 
@@ -20,16 +18,10 @@ impl Books {
     pub(crate) async fn lapsed_offers(&self, time: u64) -> Result<Vec<Terms>, Error> {
         let select =
             query("SELECT terms FROM offers WHERE open_by < $1 ORDER BY open_by DESC LIMIT 256");
-        select
-            .bind(int(time))
-            .fetch_all(self.db.reader())
-            .await?
-            .iter()
-            .map(|row| row.json("terms"))
-            .collect()
+        self.db.all(select.bind(time)).await?.iter().map(|row| row.json("terms")).collect()
     }
 
     pub(crate) async fn remove_offer(&self, id: B256) -> Result<(), Error> {
-        self.db.execute(query("DELETE FROM offers WHERE id = $1").bind(id.to_vec())).await.map(drop)
+        self.db.execute(query("DELETE FROM offers WHERE id = $1").bind(id)).await.map(drop)
     }
 }

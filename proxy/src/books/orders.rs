@@ -2,16 +2,20 @@
 
 use bytes::Bytes;
 use earnest_books::{
-    Columns, Connection, Error,
+    Connection, Error, Row,
     blobs::{Key, Kind},
-    int,
+    query,
 };
 use earnest_escrow::method::{Code, Payment, Refusal};
 use earnest_harness::{Address, B256, Call, Purchase, signed::Order};
 use earnest_service::{persist, unix_time};
-use sqlx::{Row, any::AnyRow, query};
 
-use super::{Books, deals::record_release, lock, unavailable};
+use super::{
+    Books,
+    deals::record_release,
+    evidence::{self, Evidence},
+    lock, unavailable,
+};
 
 /// The least time that an order must leave to connect. A call that began late would be made and never paid.
 const TIME_TO_START_SECONDS: u64 = 30;
@@ -46,24 +50,21 @@ impl Books {
     ) -> Result<Admission, Refusal> {
         let replica = self.replica;
         let admitted = self.db.write(move |db| {
-            Box::pin(async move {
-                let order = &payment.order.message;
-                let deal = lock(db, order.deal).await?;
-                let history = query(HISTORY)
-                    .bind(order.deal.to_vec())
-                    .bind(int(order.number))
-                    .bind(digest.to_vec())
-                    .bind(order.nonce.to_vec())
-                    .bind(int(deal.number("settled_through")?))
-                    .bind(int(order.settledThrough))
-                    .fetch_one(&mut *db)
-                    .await?;
-                let decision = decide(&payment, &deal, &history, cap)?;
-                if decision == Ok(Admission::Run) {
-                    burn(db, &payment, digest, replica).await?;
-                }
-                Ok(decision)
-            })
+            let order = &payment.order.message;
+            let deal = lock(db, order.deal)?;
+            let history = query(HISTORY)
+                .bind(order.deal)
+                .bind(order.number)
+                .bind(digest)
+                .bind(order.nonce)
+                .bind(deal.number("settled_through")?)
+                .bind(order.settledThrough)
+                .one(db)?;
+            let decision = decide(&payment, &deal, &history, cap)?;
+            if decision == Ok(Admission::Run) {
+                burn(db, &payment, digest, replica)?;
+            }
+            Ok(decision)
         });
         admitted.await.map_err(unavailable)?
     }
@@ -72,31 +73,17 @@ impl Books {
     ///
     /// This waits out a failure of the books, since the call has been made and only this gets it paid.
     pub(crate) async fn sold(&self, purchase: &Purchase, stored_reply: Vec<String>) -> bool {
-        let delivery = purchase.delivery();
-        let Order { deal, buyer, number, .. } = purchase.order.message;
+        let evidence = Evidence::of(purchase, stored_reply);
+        let Order { deal, number, .. } = purchase.order.message;
         let (price, replica) = (purchase.receipt.message.price, self.replica);
         persist("booking a sale", || {
-            let (call, delivery, stored_reply) =
-                (purchase.call.clone(), delivery.clone(), stored_reply.clone());
+            let evidence = evidence.clone();
             self.db.write(move |db| {
-                Box::pin(async move {
-                    let request =
-                        serde_json::to_string(&Call { body: Bytes::new(), ..call.clone() })?;
-                    if !end(db, deal, number, replica, Some((price, request))).await? {
-                        return Ok(false);
-                    }
-                    Key { deal: deal.0, kind: Kind::Request, number }.put(db, &call.body).await?;
-                    Key { deal: deal.0, kind: Kind::Delivery, number }
-                        .put_pieces(db, &delivery)
-                        .await?;
-                    for id in stored_reply {
-                        let insert = query(
-                            "INSERT INTO stored_replies VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                        );
-                        insert.bind(buyer.to_vec()).bind(id).execute(&mut *db).await?;
-                    }
-                    Ok(true)
-                })
+                let ours = end(db, deal, number, replica, Some((price, &evidence.request)))?;
+                if ours {
+                    evidence.put(db, deal, number)?;
+                }
+                Ok(ours)
             })
         })
         .await
@@ -107,48 +94,43 @@ impl Books {
         persist("booking a failure", || self.fail(deal, number, self.replica)).await;
     }
 
-    pub(super) async fn fail(&self, deal: B256, number: u64, replica: i64) -> Result<(), Error> {
-        self.db.write(move |db| Box::pin(end(db, deal, number, replica, None))).await.map(drop)
+    pub(super) async fn fail(&self, deal: B256, number: u64, replica: u64) -> Result<(), Error> {
+        self.db.write(move |db| end(db, deal, number, replica, None)).await.map(drop)
     }
 
     /// True if the order was sold. Otherwise it is now void, unless it is running.
     pub(crate) async fn sold_or_void(&self, deal: B256, number: u64) -> Result<bool, Refusal> {
-        let state = self.db.write(move |db| {
-            Box::pin(async move {
-                lock(db, deal).await?;
+        let order = self.db.write(move |db| {
+            {
+                lock(db, deal)?;
                 let void = query(
                     "INSERT INTO orders (deal, number, state) VALUES ($1, $2, 'void') ON CONFLICT (deal, number)
                      DO UPDATE SET state = CASE orders.state WHEN 'failed' THEN 'void' ELSE orders.state END
                      RETURNING state",
                 );
-                Ok(void.bind(deal.to_vec()).bind(int(number)).fetch_one(db).await?.try_get::<String, _>(0)?)
-            })
+                void.bind(deal).bind(number).one(db)
+            }
         });
-        match &*state.await.map_err(unavailable)? {
-            "running" => Err(Code::Running.because("the order is still running")),
-            state => Ok(state == "sold"),
+        match order.await.map_err(unavailable)?.text("state").map_err(unavailable)? {
+            Some("running") => Err(Code::Running.because("the order is still running")),
+            state => Ok(state == Some("sold")),
         }
     }
 
     pub(crate) async fn is_running(&self, deal: B256, number: u64) -> Result<bool, Error> {
         let select =
             query("SELECT 1 FROM orders WHERE deal = $1 AND number = $2 AND state = 'running'");
-        Ok(select
-            .bind(deal.to_vec())
-            .bind(int(number))
-            .fetch_optional(self.db.reader())
-            .await?
-            .is_some())
+        Ok(self.db.optional(select.bind(deal).bind(number)).await?.is_some())
     }
 
     /// A sold order's delivery.
     pub(crate) async fn delivery(&self, deal: B256, number: u64) -> Result<Bytes, Refusal> {
-        let key = Key { deal: deal.0, kind: Kind::Delivery, number };
-        match key.get(self.db.reader()).await.map_err(unavailable)? {
+        let key = Key { deal, kind: Kind::Delivery, number };
+        match self.db.read(move |db| key.get(db)).await.map_err(unavailable)? {
             deleted if deleted.is_empty() => {
                 Err(Code::DealClosed.because("the deal's records have been deleted"))
             }
-            delivery => Ok(delivery.into()),
+            delivery => Ok(delivery),
         }
     }
 
@@ -162,34 +144,29 @@ impl Books {
             "SELECT number, signed, request FROM orders WHERE deal = $1 AND number > $2 AND state = 'sold' AND price > 0
              ORDER BY number LIMIT 1",
         );
-        let db = self.db.reader();
-        let Some(row) = select.bind(deal.to_vec()).bind(int(after)).fetch_optional(db).await?
-        else {
-            return Ok(None);
+        let read = move |db: &mut dyn Connection| {
+            let row = select.bind(deal).bind(after).optional(db)?;
+            row.map(|row| evidence::purchase(db, &row, deal, row.number("number")?)).transpose()
         };
-        let number = row.number("number")?;
-        let body = Key { deal: deal.0, kind: Kind::Request, number }.get(db).await?.into();
-        let delivery = Key { deal: deal.0, kind: Kind::Delivery, number }.get(db).await?;
-        let call = Call { body, ..row.json("request")? };
-        Purchase::from_delivery(call, row.json("signed")?, &delivery).map(Some).map_err(Error::new)
+        self.db.read(read).await
     }
 
     /// Whether a stored reply answered one of this buyer's orders.
     pub(crate) async fn created(&self, buyer: Address, id: &str) -> Result<bool, Error> {
         let select = query("SELECT 1 FROM stored_replies WHERE buyer = $1 AND id = $2");
-        Ok(select.bind(buyer.to_vec()).bind(id).fetch_optional(self.db.reader()).await?.is_some())
+        Ok(self.db.optional(select.bind(buyer).bind(id)).await?.is_some())
     }
 }
 
 fn decide(
     payment: &Payment,
-    deal: &AnyRow,
-    history: &AnyRow,
+    deal: &Row,
+    history: &Row,
     cap: u64,
 ) -> Result<Result<Admission, Refusal>, Error> {
     let order = &payment.order.message;
     let refuse = |code: Code, detail: &str| Ok(Err(code.because(detail)));
-    match history.try_get::<Option<&str>, _>("repeat_of")? {
+    match history.text("repeat_of")? {
         Some("sold") => return Ok(Ok(Admission::Sold)),
         Some("running") => return Ok(Ok(Admission::Running)),
         Some("failed") => {}
@@ -198,7 +175,7 @@ fn decide(
         }
         _ => {}
     }
-    if deal.try_get::<&str, _>("state")? != "open" {
+    if deal.text("state")? != Some("open") {
         return refuse(Code::DealClosed, "the deal is closing");
     }
     if order.deadline < unix_time() + TIME_TO_START_SECONDS {
@@ -231,11 +208,11 @@ fn decide(
     Ok(Ok(Admission::Run))
 }
 
-async fn burn(
-    db: &mut Connection,
+fn burn(
+    db: &mut dyn Connection,
     payment: &Payment,
     digest: B256,
-    replica: i64,
+    replica: u64,
 ) -> Result<(), Error> {
     let (order, signed) = (&payment.order.message, serde_json::to_string(&payment.order)?);
     query(
@@ -243,16 +220,15 @@ async fn burn(
          VALUES ($1, $2, 'running', $3, $4, $5, $6, $7, $8)
          ON CONFLICT (deal, number) DO UPDATE SET state = 'running', replica = $7, started = $8",
     )
-    .bind(order.deal.to_vec())
-    .bind(int(order.number))
-    .bind(order.nonce.to_vec())
-    .bind(digest.to_vec())
-    .bind(&signed)
-    .bind(int(order.maxPrice))
+    .bind(order.deal)
+    .bind(order.number)
+    .bind(order.nonce)
+    .bind(digest)
+    .bind(&*signed)
+    .bind(order.maxPrice)
     .bind(replica)
-    .bind(int(unix_time()))
-    .execute(&mut *db)
-    .await?;
+    .bind(unix_time())
+    .execute(db)?;
     query(
         "UPDATE deals SET reserved = reserved + $2,
             settled_total = CASE WHEN $3 > settled_through THEN $4 ELSE settled_total END,
@@ -260,51 +236,40 @@ async fn burn(
             settled_through = CASE WHEN $3 > settled_through THEN $3 ELSE settled_through END
          WHERE id = $1",
     )
-    .bind(order.deal.to_vec())
-    .bind(int(order.maxPrice))
-    .bind(int(order.settledThrough))
-    .bind(int(order.settledTotal))
-    .bind(&signed)
-    .execute(&mut *db)
-    .await?;
+    .bind(order.deal)
+    .bind(order.maxPrice)
+    .bind(order.settledThrough)
+    .bind(order.settledTotal)
+    .bind(&*signed)
+    .execute(db)?;
     match &payment.release {
-        Some(release) => record_release(db, release).await,
+        Some(release) => record_release(db, release),
         None => Ok(()),
     }
 }
 
 /// Ends an order that `replica` is running: as sold, with a price and request, or else as failed.
 /// False if it is not running there.
-async fn end(
-    db: &mut Connection,
+fn end(
+    db: &mut dyn Connection,
     deal: B256,
     number: u64,
-    replica: i64,
-    sale: Option<(u64, String)>,
+    replica: u64,
+    sale: Option<(u64, &Call)>,
 ) -> Result<bool, Error> {
-    lock(db, deal).await?;
+    lock(db, deal)?;
     let state = if sale.is_some() { "sold" } else { "failed" };
     let (price, request) = sale.unzip();
-    let price = int(price.unwrap_or(0));
+    let price = price.unwrap_or(0);
     let update = query(
         "UPDATE orders SET state = $4, price = $5, request = $6
          WHERE deal = $1 AND number = $2 AND replica = $3 AND state = 'running' RETURNING max_price",
     );
-    let update = update
-        .bind(deal.to_vec())
-        .bind(int(number))
-        .bind(replica)
-        .bind(state)
-        .bind(price)
-        .bind(request);
-    let Some(order) = update.fetch_optional(&mut *db).await? else { return Ok(false) };
+    let update =
+        update.bind(deal).bind(number).bind(replica).bind(state).bind(price).json(&request);
+    let Some(order) = update.optional(db)? else { return Ok(false) };
     let update =
         query("UPDATE deals SET billed = billed + $2, reserved = reserved - $3 WHERE id = $1");
-    update
-        .bind(deal.to_vec())
-        .bind(price)
-        .bind(int(order.number("max_price")?))
-        .execute(db)
-        .await?;
+    update.bind(deal).bind(price).bind(order.number("max_price")?).execute(db)?;
     Ok(true)
 }

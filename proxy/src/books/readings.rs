@@ -1,8 +1,7 @@
 //! The books' sums, as metrics.
 
-use earnest_books::{Columns, Error};
+use earnest_books::{Error, query};
 use earnest_service::Reading;
-use sqlx::query;
 
 use super::Books;
 
@@ -16,7 +15,7 @@ impl Books {
                     AS BIGINT) AS held
              FROM deals",
         );
-        let row = select.fetch_one(self.db.reader()).await?;
+        let row = self.db.one(select).await?;
         let reading = |name, help, column| Ok(Reading::new(name, help, row.number(column)?));
         [
             reading("earnest_proxy_deals", "Deals that are not settled", "deals"),

@@ -1,9 +1,8 @@
 //! What the commands read of a seller's books, whether or not a proxy is running.
 
-use earnest_books::{Books, Columns, Error};
+use earnest_books::{Books, Error, query};
 use earnest_evidence::dispute::SignedTerms;
 use earnest_harness::{Signed, signed::Release};
-use sqlx::{Row, query};
 
 /// A deal as the seller's books have it. Money is in millionths of a dollar.
 #[derive(Clone, Debug)]
@@ -22,14 +21,41 @@ pub struct DealRecord {
 pub async fn read_deals(location: &str) -> Result<Vec<DealRecord>, Error> {
     let books = Books::view(location).await?;
     let select = query("SELECT agreement, billed, signed_release, state FROM deals ORDER BY id");
-    let rows = select.fetch_all(books.reader()).await?;
+    let rows = books.all(select).await?;
     let deals = rows.iter().map(|row| {
         Ok(DealRecord {
             signed: row.json("agreement")?,
             billed: row.number("billed")?,
             release: row.json("signed_release")?,
-            settled: row.try_get::<&str, _>("state")? == "settled",
+            settled: row.text("state")? == Some("settled"),
         })
     });
     deals.collect()
+}
+
+/// The sums on MPP's stock rails, in millionths of a dollar.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct StockRecord {
+    /// The prices of all calls that were sold there.
+    pub sold: u64,
+    /// The part of that which is in channels that have not been closed.
+    pub in_channels: u64,
+    /// Charges that bought nothing, and have not been refunded yet.
+    pub to_refund: u64,
+}
+
+/// The stock rails' sums in the books at `location`, which are only read.
+pub async fn read_stock(location: &str) -> Result<StockRecord, Error> {
+    let select = query(
+        "SELECT CAST(COALESCE(SUM(amount) FILTER (WHERE state IN ('sold', 'purged')), 0) AS BIGINT) AS sold,
+            CAST(COALESCE(SUM(amount) FILTER (WHERE state = 'owed'), 0) AS BIGINT) AS owed,
+            (SELECT CAST(COALESCE(SUM(spent), 0) AS BIGINT) FROM channels WHERE state <> 'closed') AS spent
+         FROM payments",
+    );
+    let row = Books::view(location).await?.one(select).await?;
+    Ok(StockRecord {
+        sold: row.number("sold")?,
+        in_channels: row.number("spent")?,
+        to_refund: row.number("owed")?,
+    })
 }

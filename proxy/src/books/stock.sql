@@ -9,6 +9,8 @@ CREATE TABLE payments (
     state TEXT NOT NULL,
     -- When a pending payment is given up, or a sold one's evidence deleted.
     due BIGINT NOT NULL DEFAULT 0,
+    -- What was paid or set aside, and once it is sold, its price.
+    amount BIGINT NOT NULL,
     replica BIGINT,
     -- A sale's order, and its request, whose body is among the blobs.
     signed TEXT,

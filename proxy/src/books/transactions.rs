@@ -1,8 +1,7 @@
 //! The seller's own Tempo transactions, each written down before it is sent.
 
-use earnest_books::{Columns, Error};
+use earnest_books::{Error, query};
 use earnest_harness::B256;
-use sqlx::query;
 
 use super::Books;
 use crate::stock::Transaction;
@@ -11,7 +10,7 @@ impl Books {
     /// The latest transaction signed for `purpose`.
     pub(crate) async fn transaction(&self, purpose: B256) -> Result<Option<Transaction>, Error> {
         let select = query("SELECT signed FROM transactions WHERE purpose = $1");
-        let row = select.bind(purpose.to_vec()).fetch_optional(self.db.reader()).await?;
+        let row = self.db.optional(select.bind(purpose)).await?;
         row.map(|row| row.json("signed")).transpose()
     }
 
@@ -26,10 +25,10 @@ impl Books {
             "INSERT INTO transactions (purpose, hash, signed) VALUES ($1, $2, $3) ON CONFLICT (purpose)
              DO UPDATE SET hash = $2, signed = $3 WHERE transactions.hash = $4",
         )
-        .bind(purpose.to_vec())
-        .bind(next.watch.hash.to_vec())
-        .bind(serde_json::to_string(next)?)
-        .bind(last.unwrap_or_default().to_vec());
+        .bind(purpose)
+        .bind(next.watch.hash)
+        .json(next)
+        .bind(last.unwrap_or_default());
         Ok(self.db.execute(replace).await? > 0)
     }
 }

@@ -110,6 +110,7 @@ async fn a_running_seller_sees_and_withdraws_its_earnings() {
         json!({
             "held": 2 * PRICE, "redeemable": redeemable, "credit": 0, "reserved": deal.terms().penalty,
             "wallet": market.opening.seller + PRICE - redeemable, "bond": market.opening.bond,
+            "stock": {"sold": 0, "in_channels": 0, "to_refund": 0},
         })
     };
     assert_eq!(json(&market, "earnings").await, earnings(PRICE));

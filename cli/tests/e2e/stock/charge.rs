@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toml::{Table, toml};
 
 use super::stall::{Answer, Stall, until};
-use crate::support::{CHAT, MESSAGES, PRICE, request};
+use crate::support::{CHAT, MESSAGES, PRICE, earnest, printed, request};
 
 const RESPONSES: &str = "/v1/responses";
 const REFUNDED: &str = "the payment bought nothing, and is refunded";
@@ -77,6 +77,10 @@ async fn a_transfer_buys_one_call_however_it_is_presented() {
     let again = async || Answer::to(stall.paid(CHAT, &body, &credential)).await;
     until(async || again().await.body.contains("the payment is spent")).await;
     assert_eq!((stall.market.upstream_calls(), stall.refunds().await), (3, vec![]));
+
+    let config = stall.market.dir().join("proxy.toml").display().to_string();
+    let earnings = printed(&earnest(["earnings", "--json", "--config", &config]).await);
+    assert_eq!(earnings["stock"], json!({"sold": 3 * PRICE, "in_channels": 0, "to_refund": 0}));
 }
 
 #[tokio::test]

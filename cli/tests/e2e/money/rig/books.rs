@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use earnest_books::Columns;
+use earnest_books::{Row, query};
 use earnest_buyer::Status;
 use earnest_harness::B256;
 use earnest_sandbox::Role;
-use sqlx::any::AnyRow;
 
 use super::until;
 use crate::support::Market;
@@ -39,15 +38,15 @@ impl Books {
 
     /// The column `n` by `deal` and `number`.
     async fn amounts(&self, sql: &'static str) -> BTreeMap<(B256, u64), u64> {
-        let entry = |row: &AnyRow| {
-            let key = (B256::new(row.id("deal").unwrap()), row.number("number").unwrap());
+        let entry = |row: &Row| {
+            let key = (row.id("deal").unwrap(), row.number("number").unwrap());
             (key, row.number("n").unwrap())
         };
         self.rows(sql).await.iter().map(entry).collect()
     }
 
-    async fn rows(&self, sql: &'static str) -> Vec<AnyRow> {
-        sqlx::query(sql).fetch_all(self.0.reader()).await.unwrap()
+    async fn rows(&self, sql: &'static str) -> Vec<Row> {
+        self.0.all(query(sql)).await.unwrap()
     }
 }
 

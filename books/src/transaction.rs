@@ -1,0 +1,33 @@
+//! Committing and migrating, the same way on either database.
+
+use crate::{Connection, Error, query};
+
+pub(crate) type Job = Box<dyn FnOnce(&mut dyn Connection) -> Result<(), Error> + Send>;
+
+/// Runs all of `jobs` or none.
+pub(crate) fn commit(
+    db: &mut dyn Connection,
+    jobs: impl IntoIterator<Item = Job>,
+) -> Result<(), Error> {
+    let committed = query("BEGIN")
+        .execute(db)
+        .and_then(|_| jobs.into_iter().try_for_each(|job| job(db)))
+        .and_then(|()| query("COMMIT").execute(db));
+    if committed.is_err() {
+        // This fails if SQLite has already rolled back, as it does when the disk is full.
+        let _ = query("ROLLBACK").execute(db);
+    }
+    committed.map(drop)
+}
+
+pub(crate) fn migrate(db: &mut dyn Connection, migrations: &[&str]) -> Result<(), Error> {
+    db.define("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")?;
+    let applied = query("SELECT COUNT(*) AS n FROM migrations").one(db)?.number("n")?;
+    let missing = migrations.get(applied as usize..);
+    let missing = missing.ok_or_else(|| Error::new("a later release of Earnest wrote them"))?;
+    for (version, sql) in (applied + 1..).zip(missing) {
+        db.define(sql)?;
+        query("INSERT INTO migrations VALUES ($1)").bind(version).execute(db)?;
+    }
+    Ok(())
+}
