@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use alloy_sol_types::SolStruct;
@@ -35,7 +35,7 @@ const MAX_OPENING_SECONDS: u64 = 15 * 60;
 const CLOCK_SKEW_SECONDS: u64 = 60;
 
 /// How old the latest block can be on a node that is keeping up.
-const BLOCK_SECONDS: u64 = 2;
+const BLOCK_TIME: Duration = Duration::from_secs(2);
 
 /// The deals in use. Their terms never change, so each is read from the books once.
 #[derive(Default)]
@@ -189,7 +189,7 @@ impl Proxy {
 
     /// Serves only on a view of the chain that leaves half a window to answer a close.
     pub(crate) async fn ensure_fresh(&self, deal: &Deal) -> Result<(), Refusal> {
-        let limit = Duration::from_secs(self.escrow.params().dispute_window.into()) / 2;
+        let limit = self.dispute_window() / 2;
         let is_fresh = || deal.0.read_from_chain.lock().is_some_and(|at| at.elapsed() <= limit);
         if !is_fresh() {
             self.read_chain(deal).await?;
@@ -200,12 +200,14 @@ impl Proxy {
     /// Reads the deal from the chain, and brings the books into line. The view counts as fresh only
     /// if they are, and is as old as the node's latest block.
     pub(crate) async fn read_chain(&self, deal: &Deal) -> Result<DealState, Refusal> {
-        let (asked, now) = (Instant::now(), unix_time());
-        let (head, state) = tokio::try_join!(self.escrow.now(), self.escrow.deal(deal.id()))
-            .map_err(unavailable)?;
+        let (asked, now) = (Instant::now(), SystemTime::now());
+        // The block first, so that the state is no older than it.
+        let head = self.escrow.now().await.map_err(unavailable)?;
+        let state = self.escrow.deal(deal.id()).await.map_err(unavailable)?;
         // Never more than a quarter of the window, or a stopped node could hide a whole close.
-        let allowance = BLOCK_SECONDS.min(u64::from(self.escrow.params().dispute_window) / 4);
-        let lag = Duration::from_secs(now.saturating_sub(head).saturating_sub(allowance));
+        let allowance = BLOCK_TIME.min(self.dispute_window() / 4);
+        let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let lag = now.saturating_sub(Duration::from_secs(head)).saturating_sub(allowance);
         match self.books.follow_chain(deal.id(), &state).await {
             Ok(()) => {
                 let mut latest = deal.0.read_from_chain.lock();
@@ -214,6 +216,10 @@ impl Proxy {
             Err(cause) => tracing::error!(%cause),
         }
         Ok(state)
+    }
+
+    pub(crate) fn dispute_window(&self) -> Duration {
+        Duration::from_secs(self.escrow.params().dispute_window.into())
     }
 
     pub(crate) async fn deal(&self, id: B256) -> Result<Deal, Refusal> {

@@ -20,8 +20,7 @@ const BUNDLE_BYTES: usize = 4 << 20;
 impl Proxy {
     /// Tends every deal once a tick. A deal that is slow to tend holds up no other.
     pub(crate) async fn keep(&self) -> Infallible {
-        let window = Duration::from_secs(self.escrow.params().dispute_window.into());
-        let tick = (window / 10).min(Duration::from_secs(5));
+        let tick = (self.dispute_window() / 10).min(Duration::from_secs(5));
         let (busy, mut tasks) = (Arc::new(Mutex::new(HashSet::new())), JoinSet::new());
         loop {
             while tasks.try_join_next().is_some() {}

@@ -92,14 +92,15 @@ async fn a_seller_whose_node_has_stopped_does_not_serve_a_deal_that_is_gone() {
     let node = Node::under(&mut market, Role::Proxy).await;
     let hand = Hand::new(&market).await;
     let deal = hand.open(hand.terms()).await;
+    deal.buy(1, 0, "While the node is well").await;
     node.ail(None, Duration::MAX);
 
     hand.escrow.request_close(deal.terms()).await.unwrap();
     market.window_of(deal.id).await;
     hand.escrow.settle(deal.terms()).await.unwrap();
     let call = ask("For nothing");
-    let refusal = hand.send(&call, &deal.order(1, &call, |_| {})).await.unwrap_err();
-    assert_eq!((refusal.code, market.upstream_calls()), (Code::Unavailable, 0));
+    let refusal = hand.send(&call, &deal.order(2, &call, |_| {})).await.unwrap_err();
+    assert_eq!((refusal.code, market.upstream_calls()), (Code::Unavailable, 1));
 }
 
 async fn take_over(market: &mut Market, role: Role) -> Process {
@@ -124,6 +125,21 @@ async fn a_buyer_with_a_full_disk_refuses_new_calls_and_loses_none_in_flight() {
     market.receipt(&receipt).await;
     receipt_id(&market.chat("Afterwards").await);
     assert_eq!((reconcile(&market).await.spent, model.times_asked("Refused")), (2 * PRICE, 0));
+}
+
+#[tokio::test]
+async fn a_buyer_with_a_full_disk_still_disputes_a_bad_receipt() {
+    let (mut market, model) = Model::market("--cheat overcharge").await;
+    let buyer = take_over(&mut market, Role::Buyer).await;
+    let in_flight = market.send(CHAT, &request("In flight", true)).await;
+    let deal = market.status().await.deals[0].id;
+
+    buyer.fill_disk(true);
+    model.finish_streams();
+    assert!(market.settlement_of(deal).await.slashed > 0);
+    buyer.fill_disk(false);
+    assert!(in_flight.text().await.unwrap().contains("the price check failed"));
+    assert_eq!(market.settle_and_reconcile().await.state, earnest_buyer::State::Stopped);
 }
 
 #[tokio::test]
