@@ -149,6 +149,9 @@ impl<'a> Session<'a> {
         stop: &CancellationToken,
     ) -> io::Result<(Closure, u64)> {
         upstream.set_nodelay(true)?;
+        // Each call is a connection. Closed in the usual way, each would hold a port for a minute
+        // more, and a few hundred calls a second to one address would use them all.
+        upstream.set_zero_linger()?;
         let (from_server, to_server) = upstream.split();
         let unused_at_stop = async {
             stop.cancelled().await;
