@@ -9,6 +9,7 @@ use crate::{
     delivery::{self, Step},
     graph::{FORWARD_NODE, Task},
     inspection::of_leg,
+    legs::root_of_digests,
 };
 
 pub(crate) struct Forward {
@@ -59,16 +60,18 @@ impl Forward {
         legs.check_all_taken()
     }
 
-    pub(crate) fn finish(self, quote: &Quote) -> Result<Answer, Failure> {
+    /// The answer, and the root of the leg, whose ciphertext need not be hashed again.
+    pub(crate) fn finish(self, quote: &Quote) -> Result<(Answer, B256), Failure> {
         let opener = self.opener.ok_or_else(missing)?;
-        opener.finish().map_err(|error| of_leg(error).at(FORWARD_NODE))?;
+        let opened = opener.finish().map_err(|error| of_leg(error).at(FORWARD_NODE))?;
         let head = self.head.ok_or_else(|| Failure::new("complete", "there is no response"))?;
         let completion = self.reader.map(|reader| reader.finish(&self.body)).transpose();
         let completion = completion.map_err(|error| Failure::new("complete", error))?;
         let price = quote.price(completion.as_ref().and_then(|completion| completion.usage));
         let price =
             price.ok_or_else(|| Failure::new("price", "the reply has no usage to price"))?;
-        Ok(Answer { head, body: self.body.into(), completion, price })
+        let root = root_of_digests([(FORWARD_NODE, opened.digest)]);
+        Ok((Answer { head, body: self.body.into(), completion, price }, root))
     }
 
     fn open(&mut self, node: &str, opening: &Opening) -> Result<(), Failure> {

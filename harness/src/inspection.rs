@@ -10,7 +10,8 @@ use crate::{
     digest::sha256,
     forward::Forward,
     graph::{Allowance, Run, Task},
-    signed::Order,
+    root,
+    signed::{Order, Receipt},
 };
 
 /// The checks of what a seller did for one order. Buyer, seller and notary all run these.
@@ -29,6 +30,14 @@ enum Course {
     Forward(Forward),
     /// A graph has no answer until it is whole, so its steps are only collected, in any order.
     Graph(Box<Run>, Assembly),
+}
+
+pub(crate) struct Finished {
+    pub(crate) answer: Answer,
+    /// A forwarded call's root.
+    root: Option<B256>,
+    /// What a graph has left of its allowance.
+    pub(crate) left: Option<Allowance>,
 }
 
 /// The status and headers of an answer.
@@ -107,7 +116,15 @@ impl Inspection {
 
     /// Checks that the graph is whole, and prices its answer.
     pub fn finish(self) -> Result<Answer, Failure> {
-        self.finish_within().map(|(answer, _)| answer)
+        Ok(self.finish_within()?.answer)
+    }
+
+    /// Like [`finish`](Self::finish), with the one receipt that is true of the answer. `legs` are
+    /// those that this has checked.
+    pub fn receipt(self, order: B256, legs: &Legs) -> Result<(Receipt, Answer), Failure> {
+        let Finished { answer, root: known, .. } = self.finish_within()?;
+        let root = known.unwrap_or_else(|| root(legs));
+        Ok((Receipt { order, root, output: answer.digest(), price: answer.price }, answer))
     }
 
     pub(crate) fn within(
@@ -140,18 +157,20 @@ impl Inspection {
         }
     }
 
-    /// The answer, and what a graph has left of its allowance.
-    pub(crate) fn finish_within(self) -> Result<(Answer, Option<Allowance>), Failure> {
-        let (mut answer, left) = match self.course {
-            Course::Forward(forward) => (forward.finish(&self.quote)?, None),
+    pub(crate) fn finish_within(self) -> Result<Finished, Failure> {
+        let (mut answer, root, left) = match self.course {
+            Course::Forward(forward) => {
+                let (answer, root) = forward.finish(&self.quote)?;
+                (answer, Some(root), None)
+            }
             Course::Graph(mut run, steps) => {
                 run.replay(steps.into_legs())?;
                 let (answer, left) = run.finish(self.deadline, self.quote.worst_case)?;
-                (answer, Some(left))
+                (answer, None, Some(left))
             }
         };
         answer.price = answer.price.min(self.max_price);
-        Ok((answer, left))
+        Ok(Finished { answer, root, left })
     }
 }
 

@@ -42,14 +42,18 @@ pub struct Nested {
 
 /// What a receipt commits to: every byte of its evidence, so that nobody can swap any in afterwards.
 pub fn root(legs: &Legs) -> B256 {
-    let fields =
-        legs.iter().flat_map(|(node, leg)| [node.as_bytes().to_vec(), leg.digest().to_vec()]);
-    let root = digest::of_fields("earnest/root/1", fields);
+    let root = root_of_digests(legs.iter().map(|(node, leg)| (&**node, leg.digest())));
     if legs.purchases.is_empty() {
         return root;
     }
     let purchases = legs.purchases.iter().map(|(node, nested)| nested.digest(node));
     digest::of_fields("earnest/root-with-purchases/1", [root].into_iter().chain(purchases))
+}
+
+/// The [`root`] of legs with these digests, in the order of their nodes, and no purchases.
+pub(crate) fn root_of_digests<'a>(legs: impl IntoIterator<Item = (&'a str, [u8; 32])>) -> B256 {
+    let fields = legs.into_iter().flat_map(|(node, leg)| [node.as_bytes().to_vec(), leg.to_vec()]);
+    digest::of_fields("earnest/root/1", fields)
 }
 
 impl Legs {

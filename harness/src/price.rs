@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::B256;
+use earnest_leg::MAX_RESPONSE;
 use serde::Deserialize;
 
 use crate::{
@@ -14,6 +15,15 @@ use crate::{
 
 /// Input tokens that an upstream may add to the body's own, for its template and tool instructions.
 const HIDDEN_INPUT_TOKENS: u64 = 2048;
+
+/// Generous guesses at what a reply takes for each token: as text, as an event of its own, and for
+/// each log probability.
+const TOKEN_BYTES: u64 = 16;
+const EVENT_BYTES: u64 = 400;
+const LOGPROB_BYTES: u64 = 150;
+
+/// The most that a model is taken to write, when neither the request nor its rates say.
+const LONGEST_OUTPUT_TOKENS: u64 = 128_000;
 
 /// A model's price: flat, or by usage.
 #[derive(Clone, Debug, Deserialize)]
@@ -83,6 +93,9 @@ pub enum Unserved {
     /// The price depends on usage, and the reply would have none.
     #[error("this stream would carry no usage: set stream_options.include_usage")]
     NoUsage,
+    /// The reply could be too long to prove, and what came of it would be free.
+    #[error("with this many choices or log probabilities, limit the output to {0} tokens")]
+    ReplyTooLong(u64),
     /// The body names something in the seller's account, on a route that cannot tell whose it is.
     #[error("{0:?} names something stored, which this route does not take")]
     Stored(String),
@@ -92,6 +105,7 @@ impl Manifest {
     /// Prices a call, if the manifest serves it.
     pub fn quote(&self, call: &Call) -> Result<Quote, Unserved> {
         let (quote, route) = self.price(call)?;
+        quote.check_reply_fits()?;
         // A request that the graph's first nodes cannot use is refused before it is ordered.
         if let Some(graph) = route.graph() {
             Run::start(self, graph, call, B256::ZERO, Allowance::default())
@@ -164,6 +178,21 @@ impl Quote {
     /// Whether every answer to the call costs the same.
     pub fn is_flat(&self) -> bool {
         self.rates.is_none()
+    }
+
+    /// One plain choice always fits. A request can multiply that by thousands.
+    fn check_reply_fits(&self) -> Result<(), Unserved> {
+        let Some(ask) = self.ask.as_ref().filter(|ask| ask.choices > 1 || ask.logprobs > 0) else {
+            return Ok(());
+        };
+        let token = if ask.streamed { EVENT_BYTES } else { TOKEN_BYTES };
+        let token = ask.logprobs.saturating_mul(LOGPROB_BYTES).saturating_add(token);
+        let room = MAX_RESPONSE as u64 / token / ask.choices;
+        let limits = ask.max_output.into_iter().chain(self.rates.map(|it| it.max_output_tokens));
+        match limits.min().unwrap_or(LONGEST_OUTPUT_TOKENS) {
+            longest if longest > room => Err(Unserved::ReplyTooLong(room)),
+            _ => Ok(()),
+        }
     }
 
     /// The price of an answer, or `None` if that depends on usage and there is none.

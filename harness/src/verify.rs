@@ -3,8 +3,8 @@
 use alloy_primitives::B256;
 
 use crate::{
-    Answer, Failure, Inspection, Legs, Manifest, Purchase, Usd, graph::Allowance, root,
-    signed::Receipt,
+    Answer, Failure, Inspection, Legs, Manifest, Purchase, Usd, graph::Allowance,
+    inspection::Finished, root, signed::Receipt,
 };
 
 /// A purchase that has passed every check.
@@ -63,16 +63,18 @@ pub(crate) fn verify_within(
     let mut inspection =
         Inspection::within(manifest, call, quote, &order.message, order.digest(domain), allowance)?;
     inspection.replay(legs.clone())?;
-    let (answer, left) = inspection.finish_within()?;
+    let Finished { answer, left, .. } = inspection.finish_within()?;
     Ok((compare(manifest, purchase, answer)?, left.unwrap_or(allowance)))
 }
 
 impl Inspection {
-    /// Gives the verdict of [`verify`] without opening the legs again, for a buyer that made the
-    /// order itself and has pushed every step of `purchase`.
-    pub fn conclude(self, manifest: &Manifest, purchase: &Purchase) -> Result<Verified, Failure> {
-        check_receipt(manifest, purchase)?;
-        compare(manifest, purchase, self.finish()?)
+    /// Passes what [`verify`] would, without opening the legs again, for a buyer that made the order
+    /// itself and has pushed every step of `purchase`. If it does not, `verify` says why.
+    pub fn conclude(self, manifest: &Manifest, purchase: &Purchase) -> Option<Verified> {
+        let (Purchase { order, legs, receipt, .. }, domain) = (purchase, manifest.domain());
+        let (due, answer) = self.receipt(order.digest(domain), legs).ok()?;
+        (receipt.message == due && receipt.is_by(domain, manifest.seller()))
+            .then(|| Verified { answer, receipt: receipt.digest(domain) })
     }
 }
 

@@ -35,7 +35,9 @@ pub use leg::{Burst, Leg, Opening};
 #[cfg(feature = "fuzzing")]
 pub use open::fuzzing;
 pub use open::{Event, Opened, Opener, Response, open};
-pub use prove::{Attested, NotaryLink, Probe, ProveError, Prover, ProverConfig, Reply, probe};
+pub use prove::{
+    Attested, MAX_RESPONSE, NotaryLink, Probe, ProveError, Prover, ProverConfig, Reply, probe,
+};
 pub use request::{
     BINDING_HEADER, Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host,
 };

@@ -126,7 +126,7 @@ impl Runner {
             .map_err(|error| failed(&error))?;
         if let Some(graph) = inspection.graph() {
             let legs = self.run_graph(graph).await?;
-            let receipt = Receipt::of(digest, &legs, &inspection.finish().map_err(unfinished)?);
+            let (receipt, _) = inspection.receipt(digest, &legs).map_err(unfinished)?;
             // Only now, or a request that fails at its last node would get the others for nothing.
             delivery::steps(&legs).for_each(|step| sink.send(&Frame::Step(step)));
             return Ok(Sale { legs, receipt, stored: Vec::new() });
@@ -145,10 +145,10 @@ impl Runner {
             }
         }
 
-        let answer = inspection.finish().map_err(|error| failed(&error))?;
-        ending.into_iter().for_each(|step| sink.send(&Frame::Step(step)));
         let legs = assembly.into_legs();
-        let receipt = Receipt::of(digest, &legs, &answer);
+        let (receipt, answer) =
+            inspection.receipt(digest, &legs).map_err(|error| failed(&error))?;
+        ending.into_iter().for_each(|step| sink.send(&Frame::Step(step)));
         let stored = answer.completion.map(|reply| reply.stored).unwrap_or_default();
         Ok(Sale { legs, receipt, stored })
     }

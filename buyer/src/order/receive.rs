@@ -73,8 +73,8 @@ pub(super) async fn receive(
         receipt,
     };
     // A failure is taken from the very function that the notary will run.
-    let concluded = inspection.and_then(|inspection| inspection.conclude(manifest, &purchase));
-    match concluded.or_else(|_| verify(manifest, &purchase)) {
+    let concluded = inspection.ok().and_then(|inspection| inspection.conclude(manifest, &purchase));
+    match concluded.map_or_else(|| verify(manifest, &purchase), Ok) {
         Ok(verified) => Received::Sold(purchase.into(), verified),
         Err(failure) if failure.blame == Blame::Seller => Received::Fraud(purchase.into(), failure),
         Err(failure) => Received::Unbound(failure),

@@ -24,6 +24,8 @@ pub struct Ask {
     pub max_output: Option<u64>,
     /// How many choices the model is to write.
     pub choices: u64,
+    /// How many log probabilities are to come with each token.
+    pub logprobs: u64,
     /// Whether the input can hold more tokens than the body has bytes, as with an image.
     pub expands: bool,
     /// Features that the upstream bills apart from tokens, such as its own tools.
@@ -119,8 +121,12 @@ impl Ask {
                 Api::Chat => limits[0].max(limits[1]),
                 Api::Messages => limits[0],
                 Api::Responses => limits[2],
-            },
+            }
+            // Some servers read zero as no limit.
+            .filter(|&limit| limit > 0),
             choices: whole_number("n")?.unwrap_or(1).max(1),
+            logprobs: whole_number("top_logprobs")?
+                .map_or(u64::from(body["logprobs"] == true), |top| top.saturating_add(1)),
             expands: false,
             extras: extras(&body),
             stored: BTreeSet::new(),

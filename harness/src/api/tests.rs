@@ -124,3 +124,18 @@ fn asking_for_usage_keeps_every_other_value_byte_for_byte() {
     assert_eq!(edited, expected);
     assert!(Ask::read(Api::Chat, &edited).unwrap().reports_usage);
 }
+
+#[test]
+fn long_strings_hide_nothing_and_move_no_error() {
+    let long = Value::from("\"model\": \\ é\n".repeat(200));
+    let read = |rest: &str| {
+        let body = format!(r#"{{"model":"m","system":{long},{rest}}}"#);
+        Ask::read(Api::Chat, body.as_bytes()).map_err(|error| (error.to_string(), body.len()))
+    };
+    assert_eq!(read(r#""max_tokens":7"#).unwrap().max_output, Some(7));
+    assert!(read(r#""m\u006fdel":"dear""#).unwrap_err().0.contains("appears twice"));
+    let (error, length) = read(r#""stream":"#).unwrap_err();
+    assert!(error.ends_with(&format!("column {length}")), "{error}");
+    let many = read(&format!(r#""input":[{}0]"#, "0,".repeat(1_000_000))).unwrap_err().0;
+    assert!(many.contains("more than 1000000 values"), "{many}");
+}

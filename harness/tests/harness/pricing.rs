@@ -97,3 +97,15 @@ fn a_route_serves_its_own_path_and_headers() {
     let queried = quote(&Call::post("/tool?admin=1", "")).unwrap_err();
     assert_eq!(queried, Unserved::Route("POST".into(), "/tool?admin=1".into()));
 }
+
+#[test]
+fn a_reply_that_could_outgrow_its_leg_is_not_served() {
+    let many = |limit: u64| json!({"model": "flat", "stream": true, "n": 128, "max_tokens": limit});
+    assert!(chat(many(1_310)).is_ok());
+    for limit in [0, 1_311] {
+        assert_eq!(chat(many(limit)).unwrap_err(), Unserved::ReplyTooLong(1_310));
+    }
+    let detailed = |model| json!({"model": model, "logprobs": true, "top_logprobs": 20});
+    assert!(chat(detailed("metered")).is_ok());
+    assert_eq!(chat(detailed("flat")).unwrap_err(), Unserved::ReplyTooLong(21_196));
+}

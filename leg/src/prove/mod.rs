@@ -26,6 +26,9 @@ use crate::{
     Anchors, Burst, Credential, Error, Leg, Opening, Request, ResponseFault, SealKey, frame,
 };
 
+/// The most ciphertext that an upstream may send for one call, by default.
+pub const MAX_RESPONSE: usize = 64 << 20;
+
 /// How a prover reaches its notary.
 #[derive(Clone)]
 pub struct NotaryLink {
@@ -70,7 +73,7 @@ impl ProverConfig {
         Self {
             notary,
             roots,
-            max_response: 64 << 20,
+            max_response: MAX_RESPONSE,
             max_warm: 64,
             connect_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(600),
