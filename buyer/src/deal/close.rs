@@ -12,7 +12,7 @@ use earnest_notary::client::{RulingError, request_ruling};
 use earnest_service::persist;
 
 use super::Deal;
-use crate::{Buyer, Error, Stage};
+use crate::{Buyer, Error, Stage, Stop};
 
 /// How long a release waits for an order to carry it.
 const RELEASE_DELAY: Duration = Duration::from_millis(250);
@@ -106,7 +106,7 @@ impl Buyer {
                 tokio::time::sleep(self.tick()).await;
                 if self.escrow.deal(deal.id).await.is_ok_and(|chain| chain.phase >= Phase::Closing)
                 {
-                    return self.abandon(deal, "the seller closed the deal").await;
+                    return self.abandon(deal, "the deal was closed on chain").await;
                 }
             }
         };
@@ -267,6 +267,12 @@ impl Buyer {
             tracing::info!(
                 "a deal is settled: {paid} paid, {returned} returned, {slashed} slashed from the bond"
             );
+        }
+        if chain.paid > billed {
+            let withheld = Usd(chain.paid - billed);
+            let detail =
+                format!("the seller collected {withheld} for answers that it never delivered");
+            self.stop(Stop::new("delivery", detail)).await;
         }
         self.lanes.remove(deal);
         self.changed.notify_waiters();

@@ -2,6 +2,7 @@
 
 mod activate;
 mod close;
+mod commit;
 mod ledger;
 mod open;
 mod recover;
@@ -23,8 +24,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
+    commit::{Plan, Questions},
     ledger::{Ledger, Room},
-    open::{Plan, Questions},
     trial::{Trial, Verdict},
 };
 use crate::{Stage, lanes::LaneKey};

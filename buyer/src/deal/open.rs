@@ -1,13 +1,7 @@
 //! Agreeing a new deal.
 
 use earnest_escrow::{Error::Reverted, Revert, method::paths};
-use earnest_evidence::{
-    dispute::{SignedTerms, check_audit, next_date_change},
-    generate::{self, Family},
-    item::Item,
-    pool::Pool,
-    screen::Screen,
-};
+use earnest_evidence::dispute::{SignedTerms, check_audit, next_date_change};
 use earnest_harness::{
     B256, Failure, Manifest, Signature, Usd,
     signed::{Audit, Terms},
@@ -15,45 +9,17 @@ use earnest_harness::{
 use earnest_service::unix_time;
 
 use super::{
-    Deal, Ledger, ORDER_SECONDS,
+    Deal, Ledger, ORDER_SECONDS, Plan,
+    commit::Committed,
     sizing::{self, Demand, Sums},
 };
 use crate::{Buyer, Error, lanes::LaneKey, request::Priced};
-
-/// One in this many deals may end in a false deficit, and one in this many releases be false.
-const ODDS: u32 = 100;
 
 /// The longest deal that is asked for.
 const DEAL_SECONDS: u64 = 24 * 60 * 60;
 
 /// The most that the time to open a deal is stretched by, on a slow chain or a busy machine.
 const MAX_SLOWNESS: u64 = 9;
-
-/// What an audited deal will ask, and the rates that it bets on.
-#[derive(Clone)]
-pub(crate) struct Plan {
-    pub(crate) questions: Questions,
-    pub(crate) p0: u32,
-    pub(crate) p1: u32,
-}
-
-#[derive(Clone)]
-pub(crate) enum Questions {
-    /// The buyer's own.
-    Own(Vec<Item>),
-    /// Generated from these families, at this difficulty.
-    Generated(Vec<Family>, u8),
-}
-
-/// A pool that is ready to be committed to.
-struct Committed {
-    pool: Pool,
-    /// The items as the books hold them, made before the time to open starts to run.
-    stored: Vec<u8>,
-    shape: Option<[u8; 32]>,
-    audit: Audit,
-    max_price: u64,
-}
 
 impl Buyer {
     /// Opens a deal for requests like `sample`, and gets it ready for them.
@@ -105,8 +71,10 @@ impl Buyer {
         let committed = match plan {
             Some(plan) => {
                 let (buyer, manifest, sample) = (self.clone(), manifest.clone(), sample.clone());
-                let committing =
-                    tokio::task::spawn_blocking(move || buyer.commit(&manifest, &sample, plan));
+                let sent = self.books.items_sent().await?;
+                let committing = tokio::task::spawn_blocking(move || {
+                    buyer.commit(&manifest, &sample, plan, &sent)
+                });
                 Some(committing.await.map_err(|error| Error::Unauditable(error.to_string()))??)
             }
             None => None,
@@ -141,63 +109,6 @@ impl Buyer {
         Ok(deal)
     }
 
-    fn commit(
-        &self,
-        manifest: &Manifest,
-        sample: &Priced,
-        Plan { questions, p0, p1 }: Plan,
-    ) -> Result<Committed, Error> {
-        let unauditable = |cause: &dyn std::fmt::Display| Error::Unauditable(cause.to_string());
-        let (mut items, shape) = match questions {
-            Questions::Own(items) => (items, None),
-            Questions::Generated(families, difficulty) => {
-                let generate = |count| {
-                    generate::items(&sample.call, &families, difficulty, count, &mut rand::rng())
-                };
-                let item_bytes =
-                    generate(1).map_err(|error| unauditable(&error))?[0].call.body.len();
-                let (left, usual) = (self.purse.afford(0)?, sizing::usual_price(&sample.quote));
-                let size =
-                    sizing::pool_size(left, usual, self.config.audit.challenge_rate.0, item_bytes);
-                (
-                    generate(size).map_err(|error| unauditable(&error))?,
-                    Some(generate::shape(&sample.call)),
-                )
-            }
-        };
-
-        let mut dearest = sample.quote.clone();
-        for item in &mut items {
-            let Priced { call, quote, .. } =
-                Priced::new(manifest, item.call.clone()).map_err(|error| unauditable(&error))?;
-            // A salt is used for one deal only, so that no nonce can be recognised from an earlier one.
-            (item.call, item.salt) = (call, B256::new(rand::random()));
-            dearest = std::cmp::max_by_key(dearest, quote, |quote| quote.worst_case);
-        }
-        self.check_ceiling(dearest.worst_case)
-            .map_err(|error| unauditable(&format!("for a challenge, {error}")))?;
-        let max_price = sizing::round_up(
-            &dearest,
-            self.config.ceiling.min(manifest.document().limits.tranche).0,
-        );
-
-        let pool = Pool::new(items).map_err(|error| unauditable(&error))?;
-        let beacon = self.inputs.trust.beacon.hash;
-        let (root, size) = (pool.root(), pool.len());
-        let audit = Audit {
-            poolRoot: root,
-            poolSize: size,
-            p0,
-            p1,
-            invAlpha: ODDS,
-            invBeta: ODDS,
-            beacon,
-            round: 1,
-        };
-        let stored = serde_json::to_vec(pool.items()).map_err(|error| unauditable(&error))?;
-        Ok(Committed { pool, stored, shape, audit, max_price })
-    }
-
     async fn size(
         &self,
         manifest: &Manifest,
@@ -207,7 +118,9 @@ impl Buyer {
         let max_price = committed.map_or(sample.quote.worst_case, |committed| committed.max_price);
         let usual_price = sizing::usual_price(&sample.quote);
         let least = match committed {
-            Some(Committed { audit, .. }) => least_for_audit(audit, max_price, usual_price)?,
+            Some(committed) => {
+                sizing::least_for_audit(committed.shortest_screen, max_price, usual_price)
+            }
             None => max_price.max(1),
         };
         let left = self.purse.afford(least)?;
@@ -279,19 +192,4 @@ impl Buyer {
         }
         Ok(terms)
     }
-}
-
-/// The least that is worth starting a screen with: its shortest run, one request, and the premium.
-fn least_for_audit(audit: &Audit, max_price: u64, usual_price: u64) -> Result<u64, Error> {
-    let roomy =
-        Screen::new(&Audit { poolSize: earnest_evidence::audit::MAX_POOL_SIZE, ..audit.clone() });
-    let passes = roomy.map_err(|error| Error::Unauditable(error.to_string()))?.passes_needed();
-    if passes >= audit.poolSize {
-        let (size, p0) = (audit.poolSize, f64::from(crate::Ratio(audit.p0)));
-        return Err(Error::Unauditable(format!(
-            "the pool has {size} items, and a screen at p0 {p0} takes {passes} or more"
-        )));
-    }
-    let calls = usual_price.saturating_mul(passes.into()).saturating_add(max_price);
-    Ok(calls.saturating_add(calls / 40).saturating_add(2))
 }

@@ -69,6 +69,12 @@ pub(super) fn audited(demand: Demand, audit: &Audit, limits: &Limits) -> Sums {
     Sums { deposit: deposit.min(demand.available - premium).max(1), premium, penalty, tranche_cap }
 }
 
+/// The least that is worth starting a screen with: its shortest run, one request, and the premium.
+pub(super) fn least_for_audit(shortest_screen: u32, max_price: u64, usual_price: u64) -> u64 {
+    let calls = usual_price.saturating_mul(shortest_screen.into()).saturating_add(max_price);
+    calls.saturating_add(calls / 40).saturating_add(2)
+}
+
 /// The challenges that a release takes from a seller that passes exactly as often as it promised.
 fn challenges_per_release(audit: &Audit) -> u64 {
     const GIVE_UP: u64 = 1_000;

@@ -7,16 +7,16 @@ mod respond;
 
 use axum::{
     Json, Router,
-    extract::{Request, State},
+    extract::{Path, Request, State},
     http::{HeaderMap, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
-use earnest_harness::{B256, MAX_BODY_BYTES, Unserved, api::Api, digest::sha256};
+use earnest_harness::{B256, MAX_BODY_BYTES, Manifest, Unserved, api::Api, digest::sha256};
 use earnest_service::Server;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
@@ -73,6 +73,7 @@ impl Buyer {
         let router = control::router()
             .route("/earnest/ask", axum::routing::post(respond::ask))
             .route("/v1/models", get(models))
+            .route("/v1/models/{*name}", get(model))
             .fallback(call)
             .with_state(self.clone());
         let router = more.merge(api_key.guard(router));
@@ -127,26 +128,33 @@ fn retry_count(headers: &HeaderMap) -> u32 {
 async fn models(State(buyer): State<Buyer>) -> Response {
     found(buyer.seller.offer().await.map(|offer| {
         let names: Vec<_> = offer.manifest.document().models().map(|(name, _)| name).collect();
-        let model = |name| {
-            json!({
-                "id": name, "object": "model", "created": 0, "owned_by": offer.manifest.seller(),
-                "type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z",
-            })
-        };
-        let data: Vec<_> = names.iter().map(model).collect();
+        let data: Vec<_> = names.iter().map(|name| entry(&offer.manifest, name)).collect();
         Some(json!({"object": "list", "data": data, "has_more": false, "first_id": names.first(), "last_id": names.last()}))
     }))
+}
+
+async fn model(State(buyer): State<Buyer>, Path(name): Path<String>) -> Response {
+    found(
+        buyer.seller.offer().await.map(|offer| {
+            offer.manifest.document().model(&name).map(|_| entry(&offer.manifest, &name))
+        }),
+    )
+}
+
+fn entry(manifest: &Manifest, name: &str) -> Value {
+    json!({
+        "id": name, "object": "model", "created": 0, "owned_by": manifest.seller(),
+        "type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z",
+    })
 }
 
 fn found(result: Result<Option<impl Serialize>, Error>) -> Response {
     let dialect = Dialect(Api::Chat);
     match result {
         Ok(Some(value)) => Json(value).into_response(),
-        Ok(None) => dialect.problem(
-            StatusCode::NOT_FOUND,
-            "not_found_error",
-            "the books have no such record",
-        ),
+        Ok(None) => {
+            dialect.problem(StatusCode::NOT_FOUND, "not_found_error", "there is no such record")
+        }
         Err(error) => dialect.error(error),
     }
 }

@@ -117,6 +117,7 @@ def honest() -> None:
             conversation(streamed)
     for client in (gpt, claude):
         assert [model.id for model in client.models.list()] == [MODEL]
+        assert client.models.retrieve(MODEL).id == MODEL
     assert claude.messages.count_tokens(model=MODEL, messages=[user("Hello")]).input_tokens > 0
     for call in RAW:
         raises(call, "simulate events=8 cut_after=5 pause_ms=200", True, "closing event")

@@ -1,16 +1,25 @@
-//! A seller that stops its proxy, and goes after the deposit and its own bond by hand.
+//! A seller that goes after the deposit and its own bond.
 
+use axum::{
+    Router,
+    body::{Body, Bytes},
+    http::request::Parts,
+    response::Response,
+};
+use earnest_buyer::State;
 use earnest_escrow::Revert;
 use earnest_evidence::dispute::{Claim, Flaw, Refusal, Verdict};
 use earnest_harness::{
     B256, Purchase, Signer,
+    delivery::{self, Frame, Unpriced},
     signed::{Close, Ruling, Terms},
 };
 use earnest_notary::client::RulingError;
 use earnest_sandbox::Role;
+use tokio::net::TcpListener;
 
 use super::rig::Hand;
-use crate::support::{Market, PRICE};
+use crate::support::{Market, PRICE, error_of, receipt_id};
 
 #[tokio::test]
 async fn a_seller_that_claims_twice_is_paid_once() {
@@ -118,4 +127,33 @@ async fn a_seller_cannot_empty_its_bond_ahead_of_a_ruling() {
     hand.escrow.withdraw().await.unwrap();
     let wallet = hand.escrow.token_balance(hand.signer.address()).await.unwrap();
     assert_eq!(wallet, market.opening.buyer + penalty);
+}
+
+#[tokio::test]
+async fn a_seller_that_collects_for_a_call_that_it_reported_as_failed_gets_no_more_orders() {
+    let mut market = Market::start("--no-audit --dispute-window 6").await;
+    let proxy = market.endpoints().proxy.clone();
+    let withhold = async move |head: Parts, body: Bytes| {
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let request = http.request(head.method, format!("{proxy}{}", head.uri));
+        let answer = request.headers(head.headers).body(body.clone()).send().await.unwrap();
+        let (head, answer) = Response::from(answer).into_parts();
+        let mut answer = axum::body::to_bytes(Body::new(answer), usize::MAX).await.unwrap();
+        if String::from_utf8_lossy(&body).contains("Withheld") {
+            let failure = Frame::Unpriced(Unpriced::gateway(None, "the upstream is down"));
+            answer = delivery::encode([failure]).concat().into();
+        }
+        Response::from_parts(head, Body::from(answer))
+    };
+    let front = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    market.set_setting(Role::Buyer, "proxy", &format!("http://{}", front.local_addr().unwrap()));
+    tokio::spawn(axum::serve(front, Router::new().fallback(withhold)).into_future());
+    market.kill_and_revive(Role::Buyer).await;
+
+    receipt_id(&market.chat("Hello").await);
+    assert_eq!(error_of(market.chat("Withheld").await).await, (502, "the upstream is down".into()));
+    assert_eq!(market.settle_and_reconcile().await.spent, 2 * PRICE);
+    market.client().wait_for(|status| status.state == State::Stopped).await.unwrap();
+    let (status, message) = error_of(market.chat("Hello").await).await;
+    assert!(status == 402 && message.contains("$0.001 for answers that it never"), "{message}");
 }

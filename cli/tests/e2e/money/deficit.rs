@@ -1,9 +1,10 @@
 //! An audited deal as its seller sees it, and its deficit filed by hand.
 
-use std::fs;
+use std::{collections::HashSet, fs};
 
 use earnest_sandbox::Role;
 use serde_json::json;
+use tempfile::NamedTempFile;
 
 use super::rig::{ANSWER, Books, Model, until};
 use crate::{
@@ -11,14 +12,44 @@ use crate::{
     support::{earnest, printed, receipt_id, request},
 };
 
-#[tokio::test]
-async fn both_kinds_of_order_are_retried_alike_and_a_deficit_can_be_filed_from_the_books() {
-    let pool = tempfile::Builder::new().suffix(".jsonl").tempfile().unwrap();
+/// A pool whose prompts begin with `opening`.
+fn pool_file(opening: &str, items: usize) -> NamedTempFile {
+    let pool = NamedTempFile::with_suffix(".jsonl").unwrap();
     let row = |n| {
-        let request = request(&format!("fail once, and then answer question {n}"), false);
+        let request = request(&format!("{opening} question {n}"), false);
         format!("{}\n", json!({"request": request, "answer": ANSWER, "grader": "number"}))
     };
-    fs::write(&pool, (0..200).map(row).collect::<String>()).unwrap();
+    fs::write(&pool, (0..items).map(row).collect::<String>()).unwrap();
+    pool
+}
+
+#[tokio::test]
+async fn neither_the_order_before_nor_an_earlier_deal_tells_a_seller_which_orders_are_real() {
+    let pool = pool_file("Answer", 500);
+    let audit = format!("--pool {} --p0 0.6 --p1 0.2 --challenge-rate 1", pool.path().display());
+    let (market, model) = Model::audited_market(&audit).await;
+    for _ in 0..200 {
+        receipt_id(&market.chat("Hello").await);
+    }
+
+    // Each of the four pairs is due 100 times, and none falls below 40 once in a million runs.
+    let asked = model.prompts();
+    let is_real: Vec<_> = asked.iter().map(|it| it == "Hello").skip_while(|real| !real).collect();
+    for pair in [[false, false], [false, true], [true, false], [true, true]] {
+        let count = is_real.windows(2).filter(|seen| *seen == pair).count();
+        assert!(count >= 40, "{pair:?} came {count} times");
+    }
+
+    market.settle().await;
+    assert_eq!(model.prompts(), asked, "a challenge went out with no request behind it");
+    receipt_id(&market.chat("Hello").await);
+    let items: Vec<_> = model.prompts().into_iter().filter(|it| it != "Hello").collect();
+    assert_eq!(HashSet::<&String>::from_iter(&items).len(), items.len());
+}
+
+#[tokio::test]
+async fn both_kinds_of_order_are_retried_alike_and_a_deficit_can_be_filed_from_the_books() {
+    let pool = pool_file("fail once, and then answer", 200);
     let audit = format!("--pool {} --p0 0.6 --p1 0.2 --challenge-rate 1", pool.path().display());
     let (mut market, model) = Model::audited_market(&format!("{audit} --dispute-window 8")).await;
     let buyer = Books::of(&market, Role::Buyer).await;

@@ -109,3 +109,17 @@ async fn the_buyer_recovers_its_deposit_from_a_seller_that_vanishes_and_after_ex
     stranger.settle(terms).await.unwrap();
     assert_eq!(market.balances().await.unwrap(), market.opening);
 }
+
+#[tokio::test]
+async fn the_seller_frees_its_bond_from_a_deal_that_was_opened_and_never_used() {
+    let market = Market::start("--no-audit").await;
+    let hand = Hand::new(&market).await;
+    let open_by = UNIX_EPOCH.elapsed().unwrap().as_secs() + 8;
+    let stray = hand.agree(Terms { openBy: open_by, ..hand.terms() }).await.unwrap();
+    hand.escrow.open(&stray.terms, stray.seller_signature).await.unwrap();
+    let reserved = async || hand.escrow.bond_of(stray.terms.seller).await.unwrap().reserved;
+    assert_eq!(reserved().await, stray.terms.penalty);
+
+    market.settlement_of(hand.trust.domain.digest(&stray.terms)).await;
+    assert_eq!((reserved().await, market.balances().await.unwrap()), (0, market.opening));
+}

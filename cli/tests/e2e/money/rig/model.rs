@@ -51,6 +51,10 @@ impl Model {
         (Market::start(&options).await, model)
     }
 
+    pub fn prompts(&self) -> Vec<String> {
+        self.prompts.lock().clone()
+    }
+
     pub fn times_asked(&self, prompt: &str) -> usize {
         self.prompts.lock().iter().filter(|asked| *asked == prompt).count()
     }
