@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Request and response, in KB.
-const SIZES: [(usize, usize); 3] = [(1, 2), (16, 8), (128, 32)];
+pub const SIZES: [(usize, usize); 3] = [(1, 2), (16, 8), (128, 32)];
 
 /// The three take turns, so that a slow spell of the machine falls on all of them.
 const ROUNDS: usize = 5;

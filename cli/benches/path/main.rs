@@ -2,20 +2,27 @@
 //!
 //! Run it with `scripts/bench [PART...]`. It prints Markdown. The upstream is simulated.
 
+mod files;
 mod gateway;
+mod history;
 mod litellm;
+mod rulings;
 mod scale;
+mod stock;
 mod streams;
 mod target;
 
-use std::path::Path;
+use std::{path::Path, time::Instant};
 
 use earnest_sandbox::{Options, Role, Sandbox};
 use tempfile::TempDir;
 
 const EARNEST: &str = env!("CARGO_BIN_EXE_earnest");
 
-const PARTS: [&str; 7] = ["gateway", "events", "crowd", "large", "verify", "harness", "history"];
+const PARTS: [&str; 11] = [
+    "gateway", "events", "crowd", "large", "verify", "harness", "history", "stock", "rulings",
+    "pools", "gate",
+];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -31,9 +38,13 @@ async fn main() -> anyhow::Result<()> {
             "events" => streams::events().await?,
             "crowd" => streams::crowd().await?,
             "large" => scale::large_requests().await?,
-            "verify" => scale::verify().await?,
+            "verify" => files::verify().await?,
             "harness" => scale::harness().await?,
-            "history" => scale::history().await?,
+            "history" => history::compare().await?,
+            "stock" => stock::rails().await?,
+            "rulings" => rulings::time().await?,
+            "pools" => files::pools().await?,
+            "gate" => files::gate()?,
             _ => anyhow::bail!("{part:?} is not one of {PARTS:?}"),
         }
     }
@@ -65,4 +76,19 @@ fn peak_memory(sandbox: &Sandbox) -> [u64; 3] {
 fn percentile(samples: &mut [f64], percent: usize) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() * percent / 100]
+}
+
+/// The median of nine runs of `work`, in milliseconds.
+async fn median<T>(mut work: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..9 {
+        let started = Instant::now();
+        work().await?;
+        times.push(milliseconds(started));
+    }
+    Ok(percentile(&mut times, 50))
+}
+
+fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e3
 }

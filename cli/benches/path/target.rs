@@ -55,11 +55,23 @@ impl Target {
         self.post(Api::Chat.path(), body).await
     }
 
+    /// Buys a call, and fetches its receipt's file.
+    pub async fn receipt(&self, body: &Bytes) -> anyhow::Result<Bytes> {
+        let response = self.send(body).await?;
+        self.get(&format!("/earnest/receipts/{}", response.headers()["earnest-receipt"].to_str()?))
+            .await
+    }
+
+    pub async fn get(&self, path: &str) -> anyhow::Result<Bytes> {
+        let request = self.http.get(format!("{}{path}", self.base)).bearer_auth(&self.key);
+        Ok(request.send().await?.error_for_status()?.bytes().await?)
+    }
+
     /// Milliseconds to the last byte of the answer.
     pub async fn time(&self, body: &Bytes) -> anyhow::Result<f64> {
         let started = Instant::now();
         self.send(body).await?.bytes().await?;
-        Ok(started.elapsed().as_secs_f64() * 1e3)
+        Ok(crate::milliseconds(started))
     }
 
     /// The times of `count` calls, one straight after another.
