@@ -17,7 +17,6 @@ mod codec;
 mod downlink;
 mod error;
 mod frame;
-mod huffman;
 mod leg;
 pub mod link;
 mod open;
@@ -36,8 +35,6 @@ pub use leg::{Burst, Leg, Opening};
 pub use open::fuzzing;
 pub use open::{Event, Opened, Opener, Response, open};
 pub use prove::{Attested, NotaryLink, Probe, ProveError, Prover, ProverConfig, Reply, probe};
-pub use request::{
-    BINDING_HEADER, Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host,
-};
+pub use request::{Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host};
 pub use rustls_pki_types::CertificateDer;
 pub use seal::{Extent, Seal, SealKey, SealSigner, SignedSeal, Tally};

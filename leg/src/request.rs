@@ -4,6 +4,7 @@ use std::{fmt, net::Ipv6Addr};
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method};
+use loona_hpack::encoder::encode_integer;
 use rustls_pki_types::ServerName;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -13,7 +14,7 @@ use crate::{Error, RequestFault, RequestFault::Unsendable, frame};
 /// The longest body that a request may have.
 pub const MAX_REQUEST_BODY: usize = 32 << 20;
 /// The header that carries [`Request::binding`].
-pub const BINDING_HEADER: &str = "earnest-binding";
+const BINDING_HEADER: &str = "earnest-binding";
 
 /// The header block must fit one frame and one record.
 const MAX_HEADER_BLOCK: usize = 16_000;
@@ -103,7 +104,7 @@ impl fmt::Debug for Credential {
 }
 
 impl Request {
-    /// Checks that the request can be sent. Proving and opening both begin with this.
+    /// Checks that the request can be sent, as proving and opening both do.
     pub fn check(&self) -> Result<(), Error> {
         server_name(&self.host)?;
         self.head()?;
@@ -208,24 +209,14 @@ impl Block {
             ));
         }
         self.0.push(0x10);
-        self.length(name.len());
+        self.0.extend(encode_integer(name.len(), 7));
         self.0.extend(name.as_bytes());
-        self.length(value.len().saturating_add(hidden));
+        self.0.extend(encode_integer(value.len().saturating_add(hidden), 7));
         self.0.extend(value.as_bytes());
         if self.0.len().saturating_add(hidden) > MAX_HEADER_BLOCK {
             return Err(Unsendable("the headers are longer than 16,000 bytes"));
         }
         Ok(())
-    }
-
-    fn length(&mut self, length: usize) {
-        let Some(mut rest) = length.checked_sub(127) else { return self.0.push(length as u8) };
-        self.0.push(127);
-        while rest >= 128 {
-            self.0.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        self.0.push(rest as u8);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The handshake messages that negotiate: both hellos and EncryptedExtensions.
 
+use std::collections::BTreeMap;
+
 use rustls_pki_types::ServerName;
 
 use crate::{
@@ -28,13 +30,14 @@ const RETRY: [u8; 32] = *b"\xcf\x21\xad\x74\xe5\x9a\x61\x11\xbe\x1d\x8c\x02\x1e\
     \xc2\xa2\x11\x16\x7a\xbb\x8c\x5e\x07\x9e\x09\xe2\xc8\xa8\x33\x9c";
 
 pub(super) fn check_client_hello(body: &[u8], name: &ServerName) -> Result<(), HandshakeFault> {
-    let parse = |mut cursor: Cursor<'_>| {
+    let mut cursor = Cursor(body);
+    let mut parse = || {
         let (_version_and_random, _session, _suites) =
             (cursor.take(34)?, cursor.field(1)?, cursor.field(2)?);
-        (cursor.field(1)? == [0]).then_some(body.len() - cursor.0.len())
+        let uncompressed = cursor.field(1)? == [0];
+        Extensions::read(cursor.0).filter(|_| uncompressed)
     };
-    let extensions = parse(Cursor(body)).and_then(|start| Extensions::read(&body[start..]));
-    let extensions = extensions.ok_or(Malformed("ClientHello"))?;
+    let extensions = parse().ok_or(Malformed("ClientHello"))?;
     extensions.allow_only(CLIENT_EXTENSIONS)?;
 
     let expected = match name {
@@ -74,14 +77,14 @@ pub(super) fn check_encrypted_extensions(body: &[u8]) -> Result<(), HandshakeFau
     Extensions::read(body).ok_or(Malformed("EncryptedExtensions"))?.require_h2()
 }
 
-struct Extensions<'a>(std::collections::BTreeMap<u16, &'a [u8]>);
+struct Extensions<'a>(BTreeMap<u16, &'a [u8]>);
 
 impl<'a> Extensions<'a> {
     /// Reads a list that fills `bytes` and repeats no extension.
     fn read(bytes: &'a [u8]) -> Option<Self> {
         let mut outer = Cursor(bytes);
         let mut list = Cursor(outer.field(2)?);
-        let mut extensions = std::collections::BTreeMap::new();
+        let mut extensions = BTreeMap::new();
         while !list.is_empty() {
             if extensions.insert(list.u16()?, list.field(2)?).is_some() {
                 return None;

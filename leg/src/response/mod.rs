@@ -1,23 +1,25 @@
 //! The server's HTTP/2 frames. Prover and verifier share this parser, so they cannot read a
 //! response differently.
 
-use bytes::{Buf, Bytes, BytesMut};
+mod framing;
+mod hpack;
+mod huffman;
+
+use bytes::{Bytes, BytesMut};
 use http::{HeaderName, HeaderValue, Method};
 
+use self::{
+    framing::{Frame, RESERVED_BIT},
+    hpack::HeaderDecoder,
+};
 use crate::{
     ResponseFault::{self, Malformed},
     codec::Cursor,
     frame::{self, PingPayload},
 };
 
-/// The default, which the preface does not raise.
-const MAX_FRAME: usize = 1 << 14;
-/// For all of a response's header blocks together, encoded and decoded alike.
-const MAX_HEADERS: usize = 128 << 10;
-const HEADER_TABLE_SIZE: usize = 4096;
 const SETTINGS_INITIAL_WINDOW_SIZE: u16 = 4;
 const REFUSED_STREAM: u32 = 7;
-const RESERVED_BIT: u32 = 1 << 31;
 
 pub(crate) type Headers = Vec<(String, String)>;
 
@@ -45,10 +47,9 @@ pub(crate) enum Item {
 /// Parses the frames of a connection that carries one response.
 pub(crate) struct ResponseParser {
     input: BytesMut,
-    decoder: loona_hpack::Decoder<'static>,
+    decoder: HeaderDecoder,
     /// A header block that awaits CONTINUATION, and whether it ends the stream.
     block: Option<(BytesMut, bool)>,
-    header_budget: usize,
     greeted: bool,
     phase: Phase,
     /// A response to HEAD declares a length that its body does not have.
@@ -62,22 +63,12 @@ enum Phase {
     Ended,
 }
 
-struct Frame {
-    kind: u8,
-    flags: u8,
-    stream: u32,
-    payload: BytesMut,
-}
-
 impl ResponseParser {
     pub fn new() -> Self {
-        let mut decoder = loona_hpack::Decoder::new();
-        decoder.set_max_allowed_table_size(HEADER_TABLE_SIZE);
         Self {
             input: BytesMut::new(),
-            decoder,
+            decoder: HeaderDecoder::new(),
             block: None,
-            header_budget: MAX_HEADERS,
             greeted: false,
             phase: Phase::Head,
             bodiless: false,
@@ -105,34 +96,12 @@ impl ResponseParser {
 
     /// The next item, or `None` until more is pushed.
     pub fn next(&mut self) -> Result<Option<Item>, ResponseFault> {
-        while let Some(frame) = self.next_frame()? {
+        while let Some(frame) = Frame::take(&mut self.input)? {
             if let Some(item) = self.interpret(frame)? {
                 return Ok(Some(item));
             }
         }
         Ok(None)
-    }
-
-    fn next_frame(&mut self) -> Result<Option<Frame>, ResponseFault> {
-        let mut cursor = Cursor(&self.input);
-        let (Some(length), Some([kind, flags]), Some(stream)) =
-            (cursor.length(3), cursor.array(), cursor.u32())
-        else {
-            return Ok(None);
-        };
-        if length > MAX_FRAME {
-            return Err(Malformed("frame length"));
-        }
-        if cursor.take(length).is_none() {
-            return Ok(None);
-        }
-        self.input.advance(frame::HEADER);
-        Ok(Some(Frame {
-            kind,
-            flags,
-            stream: stream & !RESERVED_BIT,
-            payload: self.input.split_to(length),
-        }))
     }
 
     fn interpret(&mut self, frame: Frame) -> Result<Option<Item>, ResponseFault> {
@@ -148,7 +117,7 @@ impl ResponseParser {
                 let complete = frame.has(frame::END_HEADERS);
                 let (mut block, ends) = self.block.take().unwrap_or((BytesMut::new(), ends));
                 block.unsplit(frame.content()?);
-                if block.len() > self.header_budget {
+                if block.len() > self.decoder.budget() {
                     return Err(ResponseFault::HeadersTooLong);
                 }
                 if complete {
@@ -218,7 +187,7 @@ impl ResponseParser {
     }
 
     fn headers(&mut self, block: &[u8], ends: bool) -> Result<Item, ResponseFault> {
-        let mut headers = self.decode(block)?;
+        let mut headers = self.decoder.decode(block)?;
         let has_status = headers.first().is_some_and(|(name, _)| name == ":status");
         let status = has_status.then(|| headers.remove(0).1);
         let valid = |(name, value): &(String, String)| {
@@ -252,25 +221,6 @@ impl ResponseParser {
         Ok(item)
     }
 
-    fn decode(&mut self, block: &[u8]) -> Result<Headers, ResponseFault> {
-        let mut headers = Vec::new();
-        let mut budget = Some(self.header_budget);
-        let block = crate::huffman::remove(block).ok_or(Malformed("header block"))?;
-        let decoded = self.decoder.decode_with_cb(&block, |name, value| {
-            // One byte can recall a field of 4 KiB, so nothing is copied once the budget is spent.
-            budget = budget.and_then(|left| left.checked_sub(name.len() + value.len() + 32));
-            if budget.is_some() {
-                headers.push((
-                    String::from_utf8_lossy(&name).into(),
-                    String::from_utf8_lossy(&value).into(),
-                ));
-            }
-        });
-        decoded.map_err(|_| Malformed("header block"))?;
-        self.header_budget = budget.ok_or(ResponseFault::HeadersTooLong)?;
-        Ok(headers)
-    }
-
     fn end(&mut self) -> Result<(), ResponseFault> {
         match std::mem::replace(&mut self.phase, Phase::Ended) {
             Phase::Body { declared, received }
@@ -280,24 +230,5 @@ impl ResponseParser {
             }
             _ => Err(Malformed("end of stream")),
         }
-    }
-}
-
-impl Frame {
-    fn has(&self, flag: u8) -> bool {
-        self.flags & flag != 0
-    }
-
-    /// The payload of a DATA, HEADERS or CONTINUATION frame, without padding and priority.
-    fn content(mut self) -> Result<BytesMut, ResponseFault> {
-        let padded = self.kind != frame::CONTINUATION && self.has(frame::PADDED);
-        let prioritised = self.kind == frame::HEADERS && self.has(frame::PRIORITY);
-        let start = usize::from(padded) + 5 * usize::from(prioritised);
-        let padding =
-            self.payload.first().filter(|_| padded).map_or(0, |&length| usize::from(length));
-        let length = self.payload.len().checked_sub(start + padding).ok_or(Malformed("padding"))?;
-        self.payload.advance(start);
-        self.payload.truncate(length);
-        Ok(self.payload)
     }
 }

@@ -12,7 +12,7 @@ thread_local! {
 }
 
 /// An equal block with no Huffman-coded string, unless `block` is malformed.
-pub(crate) fn remove(mut block: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn remove(mut block: &[u8]) -> Option<Vec<u8>> {
     let mut plain = Vec::with_capacity(2 * block.len());
     while let Some(&first) = block.first() {
         let (prefix_bits, is_literal) = match first {
