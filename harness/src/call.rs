@@ -57,3 +57,8 @@ impl Call {
 pub(crate) fn without_query(path: &str) -> &str {
     path.split_once('?').map_or(path, |(path, _)| path)
 }
+
+/// Whether a header's value is printable ASCII.
+pub(crate) fn is_printable(value: &str) -> bool {
+    value.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::{
     Call, Manifest, Usd,
     api::{Api, Ask, InvalidRequest, Usage},
+    call::is_printable,
     graph::{Allowance, Run},
     manifest::Route,
 };
@@ -105,9 +106,8 @@ impl Manifest {
         let route = document
             .route(&call.method, &call.path)
             .ok_or_else(|| Unserved::Route(call.method.clone(), call.path.clone()))?;
-        let printable = |value: &str| value.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         if let Some((name, _)) =
-            call.headers.iter().find(|(name, value)| !route.passes(name) || !printable(value))
+            call.headers.iter().find(|(name, value)| !route.passes(name) || !is_printable(value))
         {
             return Err(Unserved::Header(name.clone()));
         }

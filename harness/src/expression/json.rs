@@ -31,7 +31,7 @@ impl Value {
     }
 
     /// Like [`from_json`](Self::from_json), with `None` for what is not JSON.
-    pub fn if_json(json: &[u8], meter: &mut Meter) -> Result<Option<Self>, Fault> {
+    pub(crate) fn if_json(json: &[u8], meter: &mut Meter) -> Result<Option<Self>, Fault> {
         match Self::from_json(json, meter) {
             Err(Fault::NotJson) => Ok(None),
             read => read.map(Some),

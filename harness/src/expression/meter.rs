@@ -1,10 +1,10 @@
 //! The one budget of steps and memory that all of an order's expressions share.
 
 /// An order's fuel. A byte that is made or scanned takes one unit.
-pub const FUEL: u64 = 128 << 20;
+const FUEL: u64 = 128 << 20;
 
 /// The fuel for one step, which also pays for the one value that a step can make.
-pub const STEP: u64 = 64;
+const STEP: u64 = 64;
 
 /// Counts fuel. Costs only add up, so the order in which nodes run never changes a verdict.
 #[derive(Clone, Copy, Debug)]

@@ -16,7 +16,7 @@ use serde_with::DeserializeFromStr;
 
 use self::{evaluate::Evaluation, syntax::Term};
 pub use self::{
-    meter::{FUEL, Fault, Meter, STEP},
+    meter::{Fault, Meter},
     syntax::InvalidExpression,
     value::Value,
 };

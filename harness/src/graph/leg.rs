@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Call, Failure, Head,
     api::{Api, Ask, Completion},
+    call::is_printable,
     expression::{Fault, Meter, Names, Value},
     manifest::{Document, Problem, Upstream, is_plain_path, may_be_listed},
 };
@@ -82,8 +83,7 @@ impl Leg {
         if params.values().any(|value| matches!(&**value, "" | "." | "..")) {
             return Err(Fault::Rule("a path's parameter is empty, or is . or .."));
         }
-        let printable = |value: &String| value.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-        if !headers.values().all(|value| printable(value) && value.trim_ascii() == value) {
+        if !headers.values().all(|value| is_printable(value) && value.trim_ascii() == value) {
             return Err(Fault::Rule("a header must be printable ASCII, with no space at its ends"));
         }
         let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();

@@ -25,7 +25,7 @@ pub const MAX_NODES: usize = 1_000;
 pub const MAX_NESTING: usize = 4;
 
 /// The header that binds a nested purchase to the order and node that it was made for.
-pub const PARENT_HEADER: &str = "earnest-parent";
+pub(crate) const PARENT_HEADER: &str = "earnest-parent";
 
 /// A leg whose request is known.
 #[derive(Clone, Debug)]

@@ -1,21 +1,17 @@
 //! The manifest's TOML.
 
-use std::{collections::BTreeMap, fmt, ops::Range, str::FromStr, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 use alloy_primitives::{Address, B256};
 use earnest_leg::{CredentialShape, SealKey};
 use serde::{Deserialize, Serialize};
-use serde_with::{DeserializeFromStr, SerializeDisplay};
 use toml::Spanned;
 
-use super::{InvalidManifest, MAX_MANIFEST_BYTES, headers};
-use crate::{
-    Call, MAX_BODY_BYTES, Usd,
-    api::Api,
-    call::without_query,
-    graph::{Graph, PARENT_HEADER, source::Nodes},
-    price::Model,
-};
+use super::{InvalidManifest, MAX_MANIFEST_BYTES, Origin, Route};
+use crate::{MAX_BODY_BYTES, Usd, call::without_query, graph::Graph, price::Model};
 
 /// The version of the verification rules that this build applies.
 pub const VERIFIER_VERSION: u32 = 1;
@@ -76,39 +72,6 @@ pub struct Upstream {
 pub struct Seller {
     /// The digest of the one manifest that may be bought under.
     pub manifest: B256,
-}
-
-/// An HTTPS host, and a prefix for every path asked of it.
-#[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
-pub struct Origin {
-    /// The host's name, in lower case.
-    pub host: String,
-    /// The TCP port.
-    pub port: u16,
-    /// Empty, or a path with no closing slash.
-    pub prefix: String,
-}
-
-/// Something that the seller sells.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Route {
-    /// The HTTP method.
-    #[serde(default = "post")]
-    pub method: String,
-    /// The path.
-    pub path: String,
-    /// Headers that pass, besides those of the LLM APIs.
-    #[serde(default)]
-    pub headers: Vec<String>,
-    /// The price of a call. An LLM API's route has none, as its model sets the price.
-    pub price: Option<Usd>,
-    /// The upstream that gets the call unchanged, unless the route has nodes.
-    pub forward: Option<String>,
-    output: Option<Spanned<String>>,
-    nodes: Option<Nodes>,
-    #[serde(skip)]
-    graph: Option<Arc<Graph>>,
 }
 
 /// What the seller will take on.
@@ -214,7 +177,7 @@ impl Document {
         for model in self.models.values() {
             model.get_ref().check().map_err(|problem| (model.span(), problem.into()))?;
         }
-        let mut served = std::collections::HashSet::new();
+        let mut served = HashSet::new();
         for spanned in &self.routes {
             let route = spanned.get_ref();
             if !served.insert((&route.method, &route.path)) {
@@ -227,104 +190,4 @@ impl Document {
         }
         Ok(())
     }
-}
-
-impl Route {
-    /// The LLM API that the route serves.
-    pub fn api(&self) -> Option<Api> {
-        Api::of_path(&self.path)
-    }
-
-    /// Its nodes, unless it forwards.
-    pub fn graph(&self) -> Option<&Arc<Graph>> {
-        self.graph.as_ref()
-    }
-
-    /// Whether a request header of this lower-case name is part of the call.
-    pub fn passes(&self, header: &str) -> bool {
-        headers::belongs_to_an_api(header)
-            || header == PARENT_HEADER
-            || self.headers.iter().any(|listed| listed == header)
-    }
-
-    /// The part of an HTTP request that this route passes on. Repeated headers are joined by commas.
-    pub fn call(&self, path: &str, headers: &http::HeaderMap, body: bytes::Bytes) -> Call {
-        let passed = headers.keys().filter(|name| self.passes(name.as_str())).map(|name| {
-            let values =
-                headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-            (name.to_string(), values.collect::<Vec<_>>().join(","))
-        });
-        Call { method: self.method.clone(), path: path.into(), headers: passed.collect(), body }
-    }
-
-    fn check(&self, document: &Document) -> Result<(), String> {
-        if !["GET", "POST"].contains(&&*self.method) {
-            return Err(format!("the method must be GET or POST, not {:?}", self.method));
-        }
-        if !is_plain_path(&self.path) || self.path.starts_with("/earnest/") {
-            return Err(format!("{:?} is not a path that a route can have", self.path));
-        }
-        if let Some(header) = self.headers.iter().find(|header| !headers::may_be_listed(header)) {
-            return Err(format!("the header {header:?} may not pass, or is not in lower case"));
-        }
-        match (&self.forward, &self.nodes, &self.output) {
-            (Some(upstream), None, None) if document.upstreams.contains_key(upstream) => {}
-            (Some(upstream), None, None) => {
-                return Err(format!("there is no upstream named {upstream:?}"));
-            }
-            // Or a seller could rewrite a model's call, and still pass every check.
-            _ if self.api().is_some() => {
-                return Err(format!("{} is an LLM API's path, and may only forward", self.path));
-            }
-            (None, Some(_), Some(_)) => {}
-            _ => return Err("a route needs either `forward`, or `nodes` and `output`".into()),
-        }
-        match (self.api(), self.price) {
-            (Some(_), Some(_)) => {
-                Err(format!("{} is priced by its models, not by the route", self.path))
-            }
-            (None, None) => Err(format!("{} needs a price", self.path)),
-            _ => Ok(()),
-        }
-    }
-}
-
-impl FromStr for Origin {
-    type Err = String;
-
-    fn from_str(url: &str) -> Result<Self, String> {
-        let invalid = || format!("{url:?} is not a URL such as https://api.example.com");
-        let uri: http::Uri = url.parse().map_err(|_| invalid())?;
-        let authority = uri.authority().ok_or_else(invalid)?;
-        let prefix = uri.path().trim_end_matches('/');
-        let plain = uri.query().is_none()
-            && !authority.as_str().contains('@')
-            && (prefix.is_empty() || is_plain_path(prefix));
-        if uri.scheme_str() != Some("https") || !plain {
-            return Err(invalid());
-        }
-        let (host, port) =
-            (authority.host().to_ascii_lowercase(), authority.port_u16().unwrap_or(443));
-        Ok(Self { host, port, prefix: prefix.into() })
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.port {
-            443 => write!(f, "https://{}{}", self.host, self.prefix),
-            port => write!(f, "https://{}:{port}{}", self.host, self.prefix),
-        }
-    }
-}
-
-/// No escapes or dot segments, which could climb out of a prefix that a buyer has pinned.
-pub(crate) fn is_plain_path(path: &str) -> bool {
-    path.starts_with('/')
-        && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.~:".contains(&byte))
-        && path.split('/').all(|segment| segment != "." && segment != "..")
-}
-
-pub(crate) fn post() -> String {
-    "POST".into()
 }

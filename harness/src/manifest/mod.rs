@@ -2,6 +2,8 @@
 
 mod document;
 mod headers;
+mod origin;
+mod route;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -10,13 +12,14 @@ use earnest_leg::Anchors;
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, Serialize};
 
-pub use self::document::{
-    Document, Limits, Notary, Origin, Route, Seller, Upstream, VERIFIER_VERSION,
-};
-pub use self::headers::belongs_to_an_api;
 pub(crate) use self::{
-    document::{Problem, is_plain_path, post},
-    headers::may_be_listed,
+    document::Problem, headers::may_be_listed, origin::is_plain_path, route::post,
+};
+pub use self::{
+    document::{Document, Limits, Notary, Seller, Upstream, VERIFIER_VERSION},
+    headers::belongs_to_an_api,
+    origin::Origin,
+    route::Route,
 };
 use crate::{Domain, Signature, Signer, digest::sha256, signed::Offer};
 
