@@ -6,6 +6,8 @@
 #[path = "../../leg/tests/leg/vector.rs"]
 mod vector;
 
+use std::sync::LazyLock;
+
 use bytes::BytesMut;
 use earnest_leg::record::{Cipher, Records, Secret, Suite};
 
@@ -90,14 +92,10 @@ pub fn suite(vector: &Vector) -> Suite {
 /// The vectors, each with its suite. An input's first byte picks the one whose keys and request it
 /// uses.
 pub fn pick(input: &[u8]) -> Option<(&'static Vector, Suite, Vec<Step<'_>>)> {
-    static VECTORS: std::sync::LazyLock<Vec<(Vector, Suite)>> = std::sync::LazyLock::new(|| {
-        Vector::all()
-            .into_iter()
-            .map(|vector| (suite(&vector), vector))
-            .map(|(suite, vector)| (vector, suite))
-            .collect()
+    static VECTORS: LazyLock<Vec<(Suite, Vector)>> = LazyLock::new(|| {
+        Vector::all().into_iter().map(|vector| (suite(&vector), vector)).collect()
     });
     let (&which, script) = input.split_first()?;
-    let (vector, suite) = VECTORS.get(usize::from(which))?;
+    let (suite, vector) = VECTORS.get(usize::from(which))?;
     Some((vector, *suite, steps(script)))
 }

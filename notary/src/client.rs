@@ -12,13 +12,11 @@ use hyper::{Request, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use tokio::time::timeout;
 
-use crate::{HTTP, RULINGS_PATH};
+use crate::{HTTP, RULINGS_PATH, rulings::upload_time};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A notary gets this long to answer, and one second more for each `MIN_RATE` bytes that it is
-/// sent.
+/// How long a notary gets to answer, besides the time for the upload.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-const MIN_RATE: usize = 256 << 10;
 const MAX_ANSWER: usize = 64 << 10;
 
 /// Why there is no ruling.
@@ -95,7 +93,7 @@ async fn exchange(
     request: hyper::http::request::Builder,
     body: Bytes,
 ) -> io::Result<(StatusCode, Bytes)> {
-    let patience = ANSWER_TIMEOUT + Duration::from_secs((body.len() / MIN_RATE) as u64);
+    let patience = ANSWER_TIMEOUT + upload_time(body.len());
     let request =
         request.header(header::HOST, address).body(Full::new(body)).map_err(io::Error::other)?;
     let stream = timeout(CONNECT_TIMEOUT, link::connect(address, key, HTTP)).await??;

@@ -115,6 +115,19 @@ impl Default for Limits {
 }
 
 impl Limits {
+    fn has_zero(&self) -> bool {
+        let counts = [
+            self.links_per_token,
+            self.idle_seconds,
+            self.connection_seconds,
+            self.visitors,
+            self.visitors_per_address,
+            self.bundle_bytes,
+            self.rulings,
+        ];
+        counts.contains(&0) || self.connection_bytes == 0
+    }
+
     pub(crate) fn relay(&self) -> RelayLimits {
         RelayLimits {
             bytes: self.connection_bytes,
@@ -138,21 +151,7 @@ impl Config {
         {
             return Err(ConfigError::WeakTokens);
         }
-        let Limits {
-            links_per_token,
-            idle_seconds,
-            connection_seconds,
-            visitors,
-            bundle_bytes,
-            rulings,
-            ..
-        } = self.limits;
-        let counts =
-            [links_per_token, idle_seconds, connection_seconds, visitors, bundle_bytes, rulings];
-        if counts.contains(&0)
-            || self.limits.visitors_per_address == 0
-            || self.limits.connection_bytes == 0
-        {
+        if self.limits.has_zero() {
             return Err(ConfigError::ZeroLimit);
         }
         Ok(self.beacon.check()?)

@@ -25,8 +25,9 @@ use tokio::{
 
 use crate::{Limits, RULINGS_PATH};
 
-/// An upload gets this long, and one second more for each `MIN_RATE` bytes that it has delivered.
+/// An upload gets this long, and the [`upload_time`] of what it has delivered.
 const UPLOAD_GRACE: Duration = Duration::from_secs(10);
+/// In bytes a second.
 const MIN_RATE: usize = 256 << 10;
 /// Bundles up to this size are bounded by the number of visitors alone, so that large ones cannot
 /// crowd them out.
@@ -82,6 +83,11 @@ pub(crate) fn full_router() -> Router {
     Router::new().fallback(async || NoRuling::Busy)
 }
 
+/// How long this many bytes take at the slowest rate that a notary waits for.
+pub(crate) fn upload_time(bytes: usize) -> Duration {
+    Duration::from_secs((bytes / MIN_RATE) as u64)
+}
+
 async fn rule(
     State(court): State<Arc<Court>>,
     body: Body,
@@ -118,8 +124,7 @@ impl Court {
             if json.len() as u64 + body.size_hint().lower() > self.max_bundle as u64 {
                 return Err(NoRuling::TooLong(self.max_bundle));
             }
-            let deadline =
-                start + UPLOAD_GRACE + Duration::from_secs((json.len() / MIN_RATE) as u64);
+            let deadline = start + UPLOAD_GRACE + upload_time(json.len());
             let Some(frame) =
                 timeout_at(deadline, body.frame()).await.map_err(|_| NoRuling::Upload)?
             else {

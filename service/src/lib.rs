@@ -11,16 +11,14 @@ mod limits;
 mod metrics;
 mod monitor;
 mod paced;
+mod retry;
 mod returned;
 mod server;
 mod throttle;
 mod tls;
 mod visitors;
 
-use std::{
-    fmt::Display,
-    time::{Duration, SystemTime},
-};
+use std::time::SystemTime;
 
 use axum::http::{HeaderMap, header};
 
@@ -29,6 +27,7 @@ pub use self::{
     limits::Limits,
     metrics::{Reading, Traffic},
     monitor::{Check, HEALTH_PATH, METRICS_PATH, Monitor, Observed, READY_PATH},
+    retry::{Backoff, persist},
     returned::returned_headers,
     server::{ListenError, Server, listen},
     tls::{Tls, TlsError},
@@ -49,37 +48,4 @@ pub fn declared_length(headers: &HeaderMap) -> usize {
 /// Seconds since 1970.
 pub fn unix_time() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs())
-}
-
-/// Pauses that double from 50 ms to 5 s.
-#[derive(Debug)]
-pub struct Backoff(Duration);
-
-impl Default for Backoff {
-    fn default() -> Self {
-        Self(Duration::from_millis(50))
-    }
-}
-
-impl Backoff {
-    /// Takes the next pause.
-    pub async fn wait(&mut self) {
-        tokio::time::sleep(self.0).await;
-        self.0 = (self.0 * 2).min(Duration::from_secs(5));
-    }
-}
-
-/// Repeats `attempt` until it succeeds, and logs each failure. For work that must not be lost.
-pub async fn persist<T, E: Display, F: Future<Output = Result<T, E>>>(
-    task: &str,
-    mut attempt: impl FnMut() -> F,
-) -> T {
-    let mut backoff = Backoff::default();
-    loop {
-        match attempt().await {
-            Ok(value) => return value,
-            Err(cause) => tracing::warn!(%cause, "{task} failed, and will be tried again"),
-        }
-        backoff.wait().await;
-    }
 }
