@@ -1,6 +1,7 @@
 //! What is particular to each LLM API: its requests, text, usage, closing event and errors.
 
 mod chat;
+mod lenient_json;
 mod messages;
 mod reader;
 mod request;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::{Api, Completion, ToolCall, chat, messages, responses, sse};
+use super::{Api, Completion, ToolCall, chat, lenient_json, messages, responses, sse};
 
 /// Turns a response body into events and, at its end, a [`Completion`].
 #[derive(Debug)]
@@ -111,7 +111,7 @@ impl Reader {
 }
 
 fn parse(json: &[u8]) -> Result<Value, Incomplete> {
-    let value: Value = serde_json::from_slice(json).map_err(|_| Incomplete::Malformed)?;
+    let value = lenient_json::parse(json).ok_or(Incomplete::Malformed)?;
     match &value["error"] {
         Value::Null => Ok(value),
         error => Err(Incomplete::Reported(error.to_string())),

@@ -8,5 +8,6 @@ mod manifest;
 mod nested;
 mod outline;
 mod pricing;
+mod replies;
 mod support;
 mod tool_log;
