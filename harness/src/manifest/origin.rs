@@ -7,7 +7,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 /// An HTTPS host, and a prefix for every path asked of it.
 #[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Origin {
-    /// The host's name, in lower case.
+    /// A name in lower case, or an IP address without brackets.
     pub host: String,
     /// The TCP port.
     pub port: u16,
@@ -29,17 +29,24 @@ impl FromStr for Origin {
         if uri.scheme_str() != Some("https") || !plain {
             return Err(invalid());
         }
-        let (host, port) =
-            (authority.host().to_ascii_lowercase(), authority.port_u16().unwrap_or(443));
+        // `Authority::port` takes a port that does not parse for none.
+        let port = match &authority.as_str()[authority.host().len()..] {
+            "" => Some(443),
+            rest => rest.strip_prefix(':').and_then(|port| port.parse().ok()),
+        };
+        let host = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
+        let port = port.filter(|_| earnest_leg::is_host(&host)).ok_or_else(invalid)?;
         Ok(Self { host, port, prefix: prefix.into() })
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.port {
-            443 => write!(f, "https://{}{}", self.host, self.prefix),
-            port => write!(f, "https://{}:{port}{}", self.host, self.prefix),
+        let Self { host, port, prefix } = self;
+        let host = if host.contains(':') { &format!("[{host}]") } else { host };
+        match port {
+            443 => write!(f, "https://{host}{prefix}"),
+            port => write!(f, "https://{host}:{port}{prefix}"),
         }
     }
 }

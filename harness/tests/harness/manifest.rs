@@ -49,6 +49,17 @@ fn an_origin_is_plain_https() {
 }
 
 #[test]
+fn an_origin_is_a_host_and_port_that_a_leg_can_call() {
+    let origin: Origin = "https://[::1]:8443".parse().unwrap();
+    assert_eq!((&*origin.host, origin.port), ("::1", 8443));
+    assert_eq!(origin.to_string(), "https://[::1]:8443");
+    for url in ["https://a.test:84433", "https://a.test:https", "https://a.test."] {
+        let refusal = format!("{url:?} is not a URL such as https://api.example.com");
+        assert_eq!(url.parse::<Origin>(), Err(refusal));
+    }
+}
+
+#[test]
 fn a_bad_route_is_refused() {
     for (old, new, problem) in [
         ("'open'", "'gone'", r#"there is no upstream named "gone""#),
