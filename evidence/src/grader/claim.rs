@@ -17,8 +17,13 @@ struct Claim<'a> {
 /// The number that the reply commits to.
 pub(super) fn number(reply: &[Token]) -> Option<String> {
     let is_number = |token: &Token| matches!(token, Number(_));
+    let last = find(reply, |_| true)?;
+    let in_words = spelled(&last.tokens);
+    if last.leads && in_words.is_some() {
+        return in_words;
+    }
     let Some(Claim { tokens, leads }) = find(reply, |span| span.iter().any(is_number)) else {
-        return spelled(&find(reply, |_| true)?.tokens);
+        return in_words;
     };
     let is_aside = |at: usize| at > 0 && tokens[at - 1].is_any(&["not", "after", "step"]);
     let mut candidates = (0..tokens.len()).filter(|&at| is_number(&tokens[at]) && !is_aside(at));
@@ -40,7 +45,8 @@ pub(super) fn number(reply: &[Token]) -> Option<String> {
 /// The option letter that the reply commits to.
 pub(super) fn letter(reply: &[Token]) -> Option<char> {
     let Claim { tokens, leads } = find(reply, |span| letters(span).next().is_some())?;
-    let at = if leads { letters(&tokens).next() } else { letters(&tokens).last() }?;
+    let mut candidates = letters(&tokens).filter(|&at| !is_denied(&tokens, at));
+    let at = if leads { candidates.next() } else { candidates.last() }?;
     match tokens[at] {
         Word(word) if !has_rival(&tokens, at, |at| is_letter(&tokens, at)) => {
             word.to_uppercase().chars().next()
@@ -59,9 +65,10 @@ pub(super) fn is_phrase(reply: &[Token], phrase: &[Token]) -> bool {
     let Some(spare) = tokens.len().checked_sub(phrase.len()) else { return false };
     if !leads {
         let listed = spare > 0 && joins(&tokens[spare - 1]);
-        let denied = spare > 0 && tokens[spare - 1].is_any(&["not"]);
         let after_opener = spare == 2 && tokens[0].is_any(&["so", "therefore", "thus"]);
-        return matches(&tokens[spare..]) && !denied && (!listed || after_opener);
+        return matches(&tokens[spare..])
+            && !is_denied(&tokens, spare)
+            && (!listed || after_opener);
     }
     let article = usize::from(spare > 0 && tokens[0].is_any(&["the", "a", "an", "on"]));
     [0, article].into_iter().any(|start| {
@@ -74,7 +81,7 @@ pub(super) fn is_phrase(reply: &[Token], phrase: &[Token]) -> bool {
                 [Symbol(',' | ';'), next, ..] => explains(next),
                 [Symbol('('), next, ..] => !next.is_any(&["or"]),
                 [Word(_), ..] => explains(&rest[0]) || rest[0].is_any(&["is", "has", "holds"]),
-                [Symbol('/'), Word(tag)] => *tag == "answer",
+                [Symbol('/'), tag, ..] => tag.is_any(&["answer"]),
                 [next, _, ..] => !joins(next),
                 _ => true,
             }
@@ -169,6 +176,11 @@ fn has_rival(tokens: &[Token], at: usize, is_candidate: impl Fn(usize) -> bool) 
     others.any(|other| is_candidate(other) && tokens[other] != tokens[at])
 }
 
+/// As in "not B" and "not (B)".
+fn is_denied(tokens: &[Token], at: usize) -> bool {
+    matches!(&tokens[..at], [.., word, Symbol('(')] | [.., word] if word.is_any(&["not"]))
+}
+
 fn joins(token: &Token) -> bool {
     matches!(token, Symbol(',' | ';' | '/' | '|' | '&')) || token.is_any(&["or", "and"])
 }
@@ -181,11 +193,14 @@ fn letters(span: &[Token]) -> impl Iterator<Item = usize> {
     (0..span.len()).filter(|&at| is_letter(span, at))
 }
 
-/// "A" and "I" before a word are English, not options, as is a lowercase letter.
+/// "A" and "I" before a word are English, not options, as is a lowercase letter or "i.e."
 fn is_letter(span: &[Token], at: usize) -> bool {
     let Word(word) = span[at] else { return false };
     match (word.as_bytes(), span.get(at + 1)) {
-        (b"A" | b"I", Some(next @ Word(_))) => next.is_any(&["is", "because", "or", "and"]),
+        (b"A" | b"I", Some(next @ Word(_))) => {
+            next.is_any(&["is", "because", "since", "as", "which", "or", "and"])
+        }
+        ([b'a'..=b'j'], _) if span[..at].last() == Some(&Symbol('.')) => false,
         ([b'A'..=b'J'], _) | ([b'a'..=b'j'], None | Some(Symbol(')'))) => true,
         _ => false,
     }

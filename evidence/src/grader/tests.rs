@@ -42,6 +42,8 @@ fn a_number_is_read_where_the_reply_commits_to_it() {
         "To find the answer: 1. add\nThat gives 58",
         "<think>The answer is 57.</think>58",
         "The answer is fifty-eight.",
+        "50 + 8 takes 1 step.\nAnswer: fifty-eight",
+        "The **two** parts make 58.",
     ];
     let wrong = [
         "",
@@ -51,6 +53,8 @@ fn a_number_is_read_where_the_reply_commits_to_it() {
         "x58",
         "5,8",
         "Answer: 58\nAnswer: 57",
+        "Answer: 58\nAnswer: fifty-seven",
+        "Answer: –58",
         "The answer is 57, not 58.",
         "The answer is not 58.",
         "58 + 1 = 59",
@@ -65,8 +69,24 @@ fn a_number_is_read_where_the_reply_commits_to_it() {
 fn numbers_are_compared_as_exact_decimals() {
     let grouped = ["2,304", "2 304", "2\u{202f}304", "\\boxed{2{,}304}", "2\\,304", "$2,304.0"];
     grades(Grader::Number, "2304", &grouped, &["2.304", "2304.000000000000000000001"]);
-    let negative = ["Answer: −9", "-$9", "It is negative 9.", "1 - 10 = -9"];
-    grades(Grader::Number, "-9", &negative, &["9", "20-9"]);
+    let negative = [
+        "Answer: −9",
+        "Answer: –9",
+        "Answer: \u{2011}9",
+        "-$9",
+        "It is negative 9.",
+        "1 - 10 = -9",
+    ];
+    grades(Grader::Number, "-9", &negative, &["9", "20-9", "8–9"]);
+}
+
+#[test]
+fn a_decimal_comma_does_not_group_digits() {
+    grades(Grader::Number, "1234567", &["1,234,567", "1 234 567"], &["1 234,567"]);
+    grades(Grader::Number, "125", &[], &["0,125"]);
+    for answer in ["0,125", "1 234,567"] {
+        assert!(matches!(Grader::Number.check(answer), Err(BadAnswer::WrongKind { .. })));
+    }
 }
 
 #[test]
@@ -90,6 +110,7 @@ fn a_word_must_be_the_claim() {
         "At the end **Omar** has the key.",
         "Therefore, Omar.",
         "<answer>Omar</answer>",
+        "<ANSWER>Omar</ANSWER> after 4 swaps",
         "\\boxed{\\text{Omar}}",
     ];
     let wrong =
@@ -106,9 +127,15 @@ fn a_choice_is_an_option_letter() {
     grades(
         Grader::Choice,
         "a",
-        &["The answer is A because B is odd."],
+        &["The answer is A because B is odd.", "The answer is A since B is odd."],
         &["A guess is all I have."],
     );
+}
+
+#[test]
+fn a_denied_letter_or_an_abbreviation_is_no_choice() {
+    let right = ["It is C, not B.", "The answer is not (B) but (C).", "C, i.e. the red one"];
+    grades(Grader::Choice, "C", &right, &["The answer is not C.", "It is B, not C."]);
 }
 
 #[test]

@@ -38,6 +38,8 @@ impl Token<'_> {
 }
 
 const DECORATION: &str = "_`\"'“”‘’$€£{}[]#~";
+/// Models also write a minus as an en dash or a non-breaking hyphen.
+const MINUS: [char; 4] = ['-', '−', '–', '\u{2011}'];
 const GROUP_SEPARATORS: [&str; 8] = [",", "{,}", "\\,", "_", " ", "\u{a0}", "\u{2009}", "\u{202f}"];
 
 pub(super) fn split(text: &str) -> Vec<Token<'_>> {
@@ -92,12 +94,16 @@ fn command(text: &str) -> (Option<Token<'_>>, &str) {
 
 /// Reads a leading number. A dash or point that is `attached` to what precedes it starts none.
 fn number(text: &str, attached: bool) -> Option<(String, &str)> {
-    let signed = text.strip_prefix(['-', '−']).filter(|_| !attached);
+    let signed = text.strip_prefix(MINUS).filter(|_| !attached);
     let unsigned = signed.map_or(text, |rest| rest.strip_prefix(['$', '€', '£']).unwrap_or(rest));
     let (head, mut rest) = digits(unsigned);
     let mut whole = head.to_owned();
-    if (1..=3).contains(&head.len()) {
-        while let Some((group, after)) = group(rest) {
+    // In `0,125` and `1 234,567` the comma is a decimal point, and not a separator.
+    if (1..=3).contains(&head.len())
+        && !head.starts_with('0')
+        && let Some(separator) = GROUP_SEPARATORS.into_iter().find(|it| rest.starts_with(*it))
+    {
+        while let Some((group, after)) = group(rest, separator) {
             whole.push_str(group);
             rest = after;
         }
@@ -117,9 +123,8 @@ fn number(text: &str, attached: bool) -> Option<(String, &str)> {
     Some((shortest, rest))
 }
 
-fn group(text: &str) -> Option<(&str, &str)> {
-    let after = GROUP_SEPARATORS.iter().find_map(|separator| text.strip_prefix(separator))?;
-    Some(digits(after)).filter(|(group, _)| group.len() == 3)
+fn group<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    Some(digits(text.strip_prefix(separator)?)).filter(|(group, _)| group.len() == 3)
 }
 
 fn digits(text: &str) -> (&str, &str) {
