@@ -1,7 +1,10 @@
 //! What a self-contained request may hold, in each API.
 
+use std::sync::LazyLock;
+
 use earnest_harness::Call;
 use earnest_harness::api::{Api, Ask, InvalidRequest, with_stream_usage};
+use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -58,6 +61,23 @@ const CONTENT: [(&str, &str); 9] = [
     ("function_call_output", "call_id output"),
 ];
 
+/// The fields of a tool that the caller runs. Gateways read others, such as `urlContext`, as a tool
+/// of the provider's, whatever the type says.
+const TOOL_FIELDS: &str = "type name description function custom parameters input_schema \
+                           output_schema format strict cache_control defer_loading input_examples \
+                           allowed_callers eager_input_streaming";
+
+/// `serde_json` reads the string under this key as more JSON, with a fresh limit on depth. Nested,
+/// it overflows the stack.
+const RAW_KEY: &str = "$serde_json::private::RawValue";
+
+/// An object that opens with [`RAW_KEY`], however its characters are escaped.
+static RAW_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
+    let spellings = |byte| format!(r"(?:\x{byte:02x}|\\u00(?i:{byte:02x}))");
+    let key: String = RAW_KEY.bytes().map(spellings).collect();
+    Regex::new(&format!(r#"(?-u)\{{\s*"{key}""#)).expect("the pattern is fixed")
+});
+
 pub(super) fn check(call: &Call, model: &str) -> Result<(), NotSelfContained> {
     let (api, ask, body) = parse(call)?;
     if ask.model != model {
@@ -75,6 +95,9 @@ pub(super) fn check(call: &Call, model: &str) -> Result<(), NotSelfContained> {
 pub(crate) fn parse(call: &Call) -> Result<(Api, Ask, Map<String, Value>), NotSelfContained> {
     let endpoint = || NotSelfContained::Endpoint(format!("{} {}", call.method, call.path));
     let api = call.api().filter(|_| call.method == "POST").ok_or_else(endpoint)?;
+    if RAW_OBJECT.is_match(&call.body) {
+        return Err(NotSelfContained::Field(RAW_KEY.to_owned()));
+    }
     let ask = Ask::read(api, &call.body)?;
     Ok((api, ask, json(&call.body)?))
 }
@@ -122,9 +145,13 @@ pub(crate) fn content(value: &Value) -> Result<(), NotSelfContained> {
 
 /// Checks that the caller, not the provider, would run a tool or a list of tools.
 pub(crate) fn tools(value: &Value) -> Result<(), NotSelfContained> {
-    elements(value).iter().try_for_each(|tool| match type_of(tool, "custom") {
-        "function" | "custom" => Ok(()),
-        other => Err(NotSelfContained::Tool(other.to_owned())),
+    elements(value).iter().try_for_each(|tool| match (type_of(tool, "custom"), tool) {
+        ("function" | "custom", Value::Object(fields)) => {
+            let unknown = fields.keys().find(|field| !has(TOOL_FIELDS, field));
+            unknown.map_or(Ok(()), |field| Err(NotSelfContained::Field(field.clone())))
+        }
+        (kind, Value::Object(_)) => Err(NotSelfContained::Tool(kind.to_owned())),
+        (_, other) => Err(NotSelfContained::Tool(other.to_string())),
     })
 }
 

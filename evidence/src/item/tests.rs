@@ -69,6 +69,9 @@ fn whatever_the_buyer_could_change_later_is_refused() {
         ),
         (CHAT, json!({"messages": [{"audio": {"id": "a"}}]}), Field("audio".into())),
         (CHAT, json!({"web_search_options": {}}), Field("web_search_options".into())),
+        (CHAT, json!({"tools": [{"urlContext": {}}]}), Field("urlContext".into())),
+        (CHAT, json!({"tools": [{"type": "function", "Type": "web"}]}), Field("Type".into())),
+        (CHAT, json!({"tools": ["web"]}), Tool("\"web\"".into())),
         (MESSAGES, json!({"messages": turn(result)}), Content("image".into())),
         (MESSAGES, json!({"system": [{"type": "document"}]}), Content("document".into())),
         (MESSAGES, json!({"mcp_servers": []}), Field("mcp_servers".into())),
@@ -92,6 +95,16 @@ fn whatever_the_buyer_could_change_later_is_refused() {
 fn only_the_deals_model_counts() {
     let refusal = Model { expected: "m-2026".into(), found: "m".into() };
     assert_eq!(item(CHAT, r#"{"model":"m"}"#).self_contained("m-2026"), Err(refusal));
+}
+
+#[test]
+fn a_string_is_never_read_as_more_json() {
+    let key = "$serde_json::private::RawValue";
+    for spelling in [key, r"\u0024serde\u005Fjson::private::RawValue"] {
+        let body = format!(r#"{{"model": "m", "metadata": {{ "{spelling}": "[[1]]"}}}}"#);
+        assert_eq!(item(CHAT, body).self_contained("m"), Err(Field(key.into())));
+    }
+    assert_eq!(check(RESPONSES, json!({"input": json!({key: "1"}).to_string()})), Ok(()));
 }
 
 #[test]
