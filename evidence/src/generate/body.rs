@@ -9,6 +9,9 @@ use serde_json::value::RawValue;
 
 use crate::item::{NotSelfContained, contained};
 
+/// The fields that hold an output `format` beside other settings, such as the effort.
+pub(super) const FORMAT_HOLDERS: [&str; 2] = ["output_config", "text"];
+
 /// A request whose body is held as its fields' text, in order.
 #[derive(Clone)]
 pub(super) struct Body {

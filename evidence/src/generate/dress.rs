@@ -3,19 +3,21 @@
 use earnest_harness::Call;
 use serde_json::Value;
 
-use super::{body::Body, shape, template::Template};
+use super::{
+    body::{Body, FORMAT_HOLDERS},
+    shape,
+    template::Template,
+};
 use crate::item::{Item, NotSelfContained, contained};
 
 /// The fields besides the conversation on which an item's answer may depend.
-const QUESTION: [&str; 10] = [
+const QUESTION: [&str; 8] = [
     "system",
     "instructions",
     "tools",
     "tool_choice",
     "parallel_tool_calls",
     "response_format",
-    "output_config",
-    "text",
     "stop",
     "stop_sequences",
 ];
@@ -44,16 +46,24 @@ pub fn dress(items: &mut [Item], sample: &Call) -> Result<(), NotSelfContained> 
 
 fn dressed(own: &Body, template: &Template) -> Option<Body> {
     let conversation = own.get(own.conversation());
-    let kept: Vec<_> = QUESTION.into_iter().filter(|field| !own.get(field).is_null()).collect();
     let limit = own.limits().iter().filter_map(|field| own.get(field).as_u64()).max();
     let mut body = template.with_limit(limit.unwrap_or(0)).asking(&conversation);
+
+    let question = QUESTION.into_iter().map(|field| (field, own.get(field)));
+    let formats = FORMAT_HOLDERS.into_iter().filter_map(|field| {
+        let format = own.get(field).get("format").filter(|it| !it.is_null())?.clone();
+        let mut settings = body.get(field).as_object().cloned().unwrap_or_default();
+        settings.insert("format".into(), format);
+        Some((field, Value::Object(settings)))
+    });
+    let kept: Vec<_> = question.chain(formats).filter(|(_, value)| !value.is_null()).collect();
     if body.api != own.api && !(kept.is_empty() && sole_prompt(&conversation).is_some()) {
         return None;
     }
-    if kept.contains(&"tools") {
+    if !own.get("tools").is_null() {
         body.remove(&["tool_choice"]);
     }
-    kept.into_iter().for_each(|field| body.set(field, &own.get(field)));
+    kept.into_iter().for_each(|(field, value)| body.set(field, &value));
     Some(body)
 }
 

@@ -4,7 +4,7 @@ use alloy_primitives::B256;
 use earnest_harness::Call;
 use serde_json::{Value, json};
 
-use super::body::Body;
+use super::body::{Body, FORMAT_HOLDERS};
 use super::dress::sole_prompt;
 use super::no_effort;
 use crate::grader::Grader;
@@ -40,8 +40,7 @@ impl Template {
         let api = body.api;
         body.retain(|field| contained::allows_field(api, field));
         body.remove(&["response_format", "stop", "stop_sequences"]);
-        body.remove_inside("output_config", "format");
-        body.remove_inside("text", "format");
+        FORMAT_HOLDERS.into_iter().for_each(|field| body.remove_inside(field, "format"));
         for field in ["system", "instructions"] {
             if contained::content(&body.get(field)).is_err() {
                 body.remove(&[field]);

@@ -176,6 +176,20 @@ fn an_own_item_keeps_what_its_answer_depends_on() {
 }
 
 #[test]
+fn an_own_output_format_goes_out_at_the_agents_effort() {
+    let call = |config: Value| {
+        let turns = json!([{"role": "user", "content": "Q"}]);
+        let body = json!({"model": "m", "messages": turns, "output_config": config});
+        Call::post("/v1/messages", body.to_string())
+    };
+    let format = json!({"type": "json_schema"});
+    let own = call(json!({"format": format, "effort": "low"}));
+    let mut items = [Item { call: own, ..own_item(&Value::Null) }];
+    dress(&mut items, &call(json!({"effort": "high"}))).unwrap();
+    assert_eq!(items[0].call.body, call(json!({"effort": "high", "format": format})).body);
+}
+
+#[test]
 fn own_items_stay_as_they_are_if_drawn_from_the_same_traffic_or_bound_to_another_api() {
     let plain = json!({"model": "m", "messages": [{"role": "user", "content": "Q"}]});
     let with_tools = json!({"model": "m", "messages": [], "tools": [{"type": "function"}]});
