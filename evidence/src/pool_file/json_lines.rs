@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Located;
@@ -16,7 +15,7 @@ struct Line<'a> {
     #[serde(borrow)]
     request: Option<&'a RawValue>,
     answer: Option<&'a RawValue>,
-    grader: Option<Value>,
+    grader: Option<&'a RawValue>,
     path: Option<String>,
     headers: Option<BTreeMap<String, String>>,
 }
@@ -35,9 +34,10 @@ fn item(line: Line) -> Result<Item, BadRow> {
     // A number keeps its digits, and an object its text.
     let answer = line.answer.ok_or(BadRow::Missing("answer"))?.get();
     let answer = serde_json::from_str(answer).unwrap_or_else(|_| answer.to_owned());
-    let grader = match line.grader.ok_or(BadRow::Missing("grader"))? {
-        Value::String(name) => row::grader(&name)?,
-        other => Deserialize::deserialize(&other).map_err(|_| BadRow::Grader(other.to_string()))?,
+    let grader = line.grader.ok_or(BadRow::Missing("grader"))?.get();
+    let grader = match serde_json::from_str::<String>(grader) {
+        Ok(name) => row::grader(&name)?,
+        Err(_) => serde_json::from_str(grader).map_err(|_| BadRow::Grader(grader.to_owned()))?,
     };
     let headers = line.headers.unwrap_or_default();
     Row { path: line.path, headers, request, answer, grader }.into_item()

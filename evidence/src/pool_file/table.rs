@@ -1,5 +1,7 @@
 //! Rows of a table, as spreadsheets save it.
 
+use std::collections::HashMap;
+
 use csv::{ReaderBuilder, StringRecord, Trim};
 use earnest_harness::api::Api;
 use serde_json::json;
@@ -18,7 +20,9 @@ const TITLE_ROWS: usize = 20;
 const MESSAGES_LIMIT: u32 = 4096;
 
 struct Header {
-    columns: Vec<String>,
+    /// The first column of each name.
+    columns: HashMap<String, usize>,
+    width: usize,
     separator: u8,
 }
 
@@ -40,25 +44,31 @@ pub(super) fn rows(text: &str) -> Option<impl Iterator<Item = Located>> {
 
 impl Header {
     fn new(record: &StringRecord, separator: u8) -> Option<Self> {
-        let columns: Vec<_> = record.iter().map(row::plain_name).collect();
-        let has = |name| columns.iter().any(|column| column == name);
-        (has("answer") && has("grader") && (has("request") || has("prompt")))
-            .then_some(Self { columns, separator })
+        let mut columns = HashMap::new();
+        for (at, name) in record.iter().enumerate() {
+            columns.entry(row::plain_name(name)).or_insert(at);
+        }
+        let has = |name: &str| columns.contains_key(name);
+        (has("answer") && has("grader") && (has("request") || has("prompt"))).then_some(Self {
+            columns,
+            width: record.len(),
+            separator,
+        })
     }
 
     fn item(&self, record: &StringRecord) -> Result<Item, BadRow> {
-        if record.iter().skip(self.columns.len()).any(|cell| !cell.is_empty()) {
+        if record.iter().skip(self.width).any(|cell| !cell.is_empty()) {
             return Err(BadRow::ExtraCells);
         }
         let cell = |name: &'static str| {
-            let cell = self.columns.iter().position(|it| it == name).and_then(|at| record.get(at));
+            let cell = self.columns.get(name).and_then(|&at| record.get(at));
             cell.filter(|cell| !cell.is_empty()).ok_or(BadRow::Missing(name))
         };
 
         let path = cell("path").ok();
         let request = match (cell("request"), cell("prompt")) {
             (Err(_), Ok(prompt)) => request(path, cell("model")?, cell("system").ok(), prompt),
-            (Err(_), missing) if !self.columns.iter().any(|it| it == "request") => missing?.into(),
+            (Err(_), missing) if !self.columns.contains_key("request") => missing?.into(),
             (request, _) => request?.to_owned(),
         };
         let headers = serde_json::from_str(cell("headers").unwrap_or("{}"))

@@ -67,6 +67,12 @@ fn a_table_is_read_however_it_was_saved() {
 }
 
 #[test]
+fn a_wide_header_is_not_searched_again_for_each_row() {
+    let (columns, rows) = (",".repeat(500_000), "m,Hi,1,number\n".repeat(5_000));
+    assert_eq!(items(&format!("model,prompt,answer,grader{columns}\n{rows}")).len(), 5_000);
+}
+
+#[test]
 fn a_prompt_becomes_a_request_to_its_api() {
     let pool =
         items("path,model,system,prompt,answer,grader\n/v1/messages,m,Be kind.,Hi,ls,Tool call");
@@ -102,6 +108,7 @@ fn a_bad_table_row_is_named_by_its_line() {
         ("m;Hi;1,234;number", "the answer \"1,234\" may be whole or a decimal"),
         ("m;Hi;1.234;number", "the answer \"1.234\" may be whole or a decimal"),
         ("m;Hi;1,5;number", "the answer \"1,5\" is not a number"),
+        ("m;Hi;1 234,567;number", "the answer \"1 234,567\" is not a number"),
         ("m;Hi; you;1;number", "the row has more cells than the header"),
         (";Hi;1;number", "the row has no \"model\""),
         ("m;;1;number", "the row has no \"prompt\""),
