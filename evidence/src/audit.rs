@@ -82,10 +82,7 @@ pub enum InvalidAudit {
 
 /// Checks that an audit's terms can be run. An unaudited deal's cannot.
 pub fn validate(audit: &Audit) -> Result<(), InvalidAudit> {
-    let &Audit { p0, p1, .. } = audit;
-    if !(0 < p1 && p1 < p0 && p0 < MILLION) {
-        return Err(InvalidAudit::Rates { p0, p1 });
-    }
+    validate_rates(audit.p0, audit.p1)?;
     for odds in [audit.invAlpha, audit.invBeta] {
         if !(2..=MAX_ODDS).contains(&odds) {
             return Err(InvalidAudit::Odds(odds));
@@ -94,6 +91,13 @@ pub fn validate(audit: &Audit) -> Result<(), InvalidAudit> {
     validate_pool_size(audit.poolSize as usize)?;
     if audit.round == 0 {
         return Err(InvalidAudit::Round);
+    }
+    Ok(())
+}
+
+pub(crate) fn validate_rates(p0: u32, p1: u32) -> Result<(), InvalidAudit> {
+    if !(0 < p1 && p1 < p0 && p0 < MILLION) {
+        return Err(InvalidAudit::Rates { p0, p1 });
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use earnest_harness::api::Api;
 use serde::{Deserialize, Serialize};
 
 use super::Count;
-use crate::audit::{InvalidAudit, MILLION};
+use crate::audit::{InvalidAudit, validate_rates};
 use crate::generate::{Family, MAX_DIFFICULTY};
 
 /// Where a model's effort gap is, and the rates to bet on there.
@@ -72,9 +72,7 @@ impl Profile {
     /// Reads a profile's file, and checks that a deal could use it.
     pub fn from_json(json: &[u8]) -> Result<Self, InvalidProfile> {
         let profile @ Self { p0, p1, difficulty, .. } = serde_json::from_slice(json)?;
-        if !(0 < p1 && p1 < p0 && p0 < MILLION) {
-            return Err(InvalidProfile::Rates(InvalidAudit::Rates { p0, p1 }));
-        }
+        validate_rates(p0, p1).map_err(InvalidProfile::Rates)?;
         match (difficulty, profile.families.is_empty()) {
             (Some(..=MAX_DIFFICULTY), false) | (None, true) => Ok(profile),
             _ => Err(InvalidProfile::Questions),

@@ -27,7 +27,7 @@ impl FixedBet {
     }
 
     /// The base-10 logarithm of the wealth.
-    pub fn log10_wealth(&self) -> f64 {
+    pub(super) fn log10_wealth(&self) -> f64 {
         self.log10_wealth
     }
 }
