@@ -3,12 +3,7 @@
 //! Its signatures are real BLS, in quicknet's scheme. Unlike drand's they come from one key, so
 //! whoever can read the beacon's folder knows every future round.
 
-use std::{
-    io::{self, Write},
-    path::Path,
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{io, path::Path, sync::Arc};
 
 use alloy::primitives::B256;
 use anyhow::{Context, anyhow};
@@ -20,9 +15,12 @@ use axum::{
 };
 use blst::min_sig::SecretKey;
 use earnest_evidence::beacon::{Chain, Pulse, Scheme};
+use earnest_service::unix_time;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+
+use crate::files::write_private;
 
 /// A beacon with a round every second.
 #[derive(Clone)]
@@ -83,7 +81,7 @@ impl Beacon {
     }
 
     fn latest_round(&self) -> u64 {
-        (self.chain.first_round_at_or_after(now() + 1) - 1).max(1)
+        (self.chain.first_round_at_or_after(unix_time() + 1) - 1).max(1)
     }
 }
 
@@ -91,10 +89,8 @@ impl Origin {
     fn load_or_create(dir: &Path, file: &Path) -> anyhow::Result<Self> {
         if !file.try_exists()? {
             std::fs::create_dir_all(dir)?;
-            let origin = Self { seed: B256::new(rand::random()), genesis: now() };
-            let mut draft = tempfile::NamedTempFile::new_in(dir)?;
-            draft.write_all(&serde_json::to_vec(&origin)?)?;
-            draft.persist_noclobber(file)?;
+            let origin = Self { seed: B256::new(rand::random()), genesis: unix_time() };
+            write_private(file, serde_json::to_vec(&origin)?)?;
         }
         Ok(serde_json::from_slice(&std::fs::read(file)?)?)
     }
@@ -127,8 +123,4 @@ async fn round(
         return Err(StatusCode::NOT_FOUND);
     }
     Ok(Json(beacon.pulse(if round == 0 { latest } else { round })))
-}
-
-fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }

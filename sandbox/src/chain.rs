@@ -21,7 +21,7 @@ pub use self::anvil::Anvil;
 use self::ledger::Ledger;
 
 /// The embedded chain's EIP-155 id.
-pub const CHAIN_ID: u64 = 1337;
+const CHAIN_ID: u64 = 1337;
 
 /// Tempo's built-in dollar, which anvil also has in Tempo mode.
 pub const PATH_USD: Address =

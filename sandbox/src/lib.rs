@@ -10,13 +10,13 @@ mod cheat;
 mod client;
 mod examples;
 mod files;
-mod harness;
+mod layout;
 pub mod model;
 mod options;
 mod process;
 pub mod provider;
 mod setup;
-mod supplier;
+mod upstream;
 mod world;
 
 pub use self::{

@@ -7,9 +7,10 @@ use std::{
 };
 
 use anyhow::Context;
-use earnest_harness::{Address, B256, Signer};
+use earnest_harness::{Address, B256, Signer, digest};
 use earnest_notary::NotaryKey;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::files::write_private;
 
@@ -76,4 +77,14 @@ impl Setup {
     pub(crate) fn save(&self, dir: &Path) -> anyhow::Result<()> {
         write_private(&dir.join(FILE), serde_json::to_string_pretty(self)?)
     }
+
+    /// The supplier's key, and the one with which the first seller buys.
+    pub(crate) fn supply_keys(&self) -> anyhow::Result<[Signer; 2]> {
+        let derive = |role| Signer::from_secret(digest::of_fields(role, [&self.seller_key]).0);
+        Ok([derive("supplier")?, derive("purchaser")?])
+    }
+}
+
+pub(crate) fn http(address: SocketAddr) -> Result<Url, url::ParseError> {
+    format!("http://{address}").parse()
 }

@@ -1,11 +1,6 @@
 //! The chain's state, and the execution of calls and transactions on it.
 
-use std::{
-    collections::HashMap,
-    io,
-    path::Path,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{collections::HashMap, io, path::Path};
 
 use alloy::{
     consensus::{self, Transaction as _, TxEnvelope, transaction::SignerRecoverable},
@@ -13,6 +8,7 @@ use alloy::{
     primitives::{Address, B256, Bytes, TxKind, U256},
     rpc::types::{Block, Header, Transaction, TransactionReceipt, TransactionRequest},
 };
+use earnest_service::unix_time;
 use revm::{
     Context, DatabaseCommit, ExecuteEvm, MainBuilder, MainContext,
     context::{
@@ -165,7 +161,7 @@ impl Ledger {
 
     /// The wall clock, except that it never runs behind a block.
     fn now(&self) -> u64 {
-        SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().max(self.time)
+        unix_time().max(self.time)
     }
 }
 

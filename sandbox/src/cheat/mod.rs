@@ -49,7 +49,7 @@ pub(crate) struct Trigger {
 
 impl Cheat {
     /// Whether it withholds compute at the upstream. The others forge the receipt.
-    pub fn is_skimming(self) -> bool {
+    pub(crate) fn is_skimming(self) -> bool {
         matches!(self, Self::Skim | Self::SkimAlways | Self::SkimPadded | Self::Dilute)
     }
 

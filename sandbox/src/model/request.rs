@@ -1,5 +1,7 @@
 //! Reads a request to any of the three APIs.
 
+use std::collections::HashSet;
+
 use earnest_harness::api::Api;
 use serde_json::Value;
 
@@ -94,12 +96,13 @@ impl Request {
 
     /// The tool that the prompt names, if it also says "call" or "use".
     pub(super) fn requested_tool(&self) -> Option<Tool<'_>> {
-        let words = || self.prompt().split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        let words: HashSet<_> =
+            self.prompt().split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
         let is_verb = |word: &str| ["call", "use"].iter().any(|it| word.eq_ignore_ascii_case(it));
         let choice = &self.body["tool_choice"];
         let allowed = *choice != "none" && choice["type"] != "none" && !self.follows_tool();
-        let tool = self.tools().find(|tool| allowed && words().any(|word| word == tool.name))?;
-        words().any(is_verb).then_some(tool)
+        let tool = self.tools().find(|tool| allowed && words.contains(tool.name))?;
+        words.into_iter().any(is_verb).then_some(tool)
     }
 
     fn tools(&self) -> impl Iterator<Item = Tool<'_>> {

@@ -1,6 +1,5 @@
 //! The provider's certificate, and the CA that exists only to sign it.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +18,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
 use super::HOST;
+use crate::files::write_private;
 
 const CA_FILE: &str = "provider-ca.pem";
 const SERVER_FILE: &str = "provider.pem";
@@ -58,12 +58,8 @@ fn create(dir: &Path) -> anyhow::Result<()> {
 
     std::fs::create_dir_all(dir)?;
     // The CA's file comes last, since it marks the pair as whole.
-    for (name, pem) in [(SERVER_FILE, server.pem() + &key.serialize_pem()), (CA_FILE, ca.pem())] {
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(pem.as_bytes())?;
-        file.persist(dir.join(name))?;
-    }
-    Ok(())
+    write_private(&dir.join(SERVER_FILE), server.pem() + &key.serialize_pem())?;
+    write_private(&dir.join(CA_FILE), ca.pem())
 }
 
 fn load(path: &Path) -> anyhow::Result<ServerConfig> {

@@ -1,6 +1,7 @@
+use earnest_service::unix_time;
 use serde_json::{Value, json};
 
-use super::{id, now};
+use super::id;
 use crate::model::{Reply, Request};
 
 pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
@@ -48,7 +49,7 @@ pub(super) fn events(request: &Request, reply: &Reply) -> Vec<String> {
 }
 
 fn envelope(request: &Request, object: &str) -> Value {
-    json!({"id": id("chatcmpl-"), "object": object, "created": now(), "model": request.body["model"]})
+    json!({"id": id("chatcmpl-"), "object": object, "created": unix_time(), "model": request.body["model"]})
 }
 
 fn tool_call(name: &str, arguments: &str) -> Value {

@@ -5,7 +5,6 @@ mod messages;
 mod responses;
 
 use std::convert::Infallible;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use axum::Json;
 use axum::body::Body;
@@ -46,10 +45,6 @@ pub(super) fn respond(request: &Request, reply: &Reply) -> Response {
 
 pub(super) fn id(prefix: &str) -> String {
     format!("{prefix}{:032x}", rand::random::<u128>())
-}
-
-fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
 /// An event that is named after its `type`.

@@ -1,6 +1,7 @@
+use earnest_service::unix_time;
 use serde_json::{Value, json};
 
-use super::{id, named, now};
+use super::{id, named};
 use crate::model::{Reply, Request};
 
 pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
@@ -21,7 +22,7 @@ pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
     };
     let given = |field, default| request.body.get(field).cloned().unwrap_or(default);
     json!({
-        "id": id("resp_"), "object": "response", "created_at": now(), "status": status,
+        "id": id("resp_"), "object": "response", "created_at": unix_time(), "status": status,
         "error": null,
         "incomplete_details": reply.hit_limit.then(|| json!({"reason": "max_output_tokens"})),
         "model": request.body["model"],

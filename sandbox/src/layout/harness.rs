@@ -1,27 +1,24 @@
 //! Moves harnesses that were written for real servers into the sandbox.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use anyhow::Context;
 use earnest_harness::{B256, manifest::Document};
 use toml::{Table, Value};
 
-use crate::files::Upstream;
+use crate::{files::read_text, upstream::Upstream};
 
 /// Adds the routes of the manifest in `file` to `manifest`. Its upstreams all become `upstream`,
 /// and its sellers `supplier`.
-pub(crate) fn adopt(
+pub(super) fn adopt(
     manifest: &mut Table,
     file: &Path,
     upstream: &Upstream,
     supplier: Option<B256>,
 ) -> anyhow::Result<()> {
-    let read = || {
-        let text = fs::read_to_string(file)?;
-        let text = text.trim_start_matches('\u{feff}');
-        anyhow::Ok((Document::parse(text)?, text.parse::<Table>()?))
-    };
-    let (document, table) = read().with_context(|| format!("cannot use {}", file.display()))?;
+    let text = read_text(file)?;
+    let parse = || anyhow::Ok((Document::parse(&text)?, text.parse::<Table>()?));
+    let (document, table) = parse().with_context(|| format!("cannot use {}", file.display()))?;
 
     for (name, listed) in document.upstreams {
         let mut moved = Table::from_iter([("url".into(), upstream.origin.to_string().into())]);

@@ -2,23 +2,13 @@
 
 use anyhow::Context;
 use earnest_escrow::Escrow;
-use earnest_harness::{B256, Manifest, Signer, digest};
+use earnest_harness::{B256, Manifest};
 use earnest_proxy::{Config, Proxy, Secrets};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    files::{Layout, http, write_private},
-    setup::Setup,
-};
-
-impl Setup {
-    /// The supplier's key, and the one with which the first seller buys.
-    pub(crate) fn supply_keys(&self) -> anyhow::Result<[Signer; 2]> {
-        let derive = |role| Signer::from_secret(digest::of_fields(role, [&self.seller_key]).0);
-        Ok([derive("supplier")?, derive("purchaser")?])
-    }
-}
+use super::Layout;
+use crate::{files::write_private, setup::http};
 
 impl Layout<'_> {
     /// The supplier's manifest, if there is one.
@@ -45,13 +35,7 @@ impl Layout<'_> {
         let listener = TcpListener::bind((self.setup.proxy.ip(), 0)).await?;
         let listen = listener.local_addr()?;
         for name in self.document()?.sellers.keys() {
-            let mut config = earnest_buyer::Config::new(
-                self.setup.buyer,
-                (http(listen)?, key.address()),
-                http(self.setup.chain)?,
-                http(self.setup.beacon)?,
-                self.options.budget,
-            );
+            let mut config = self.buyer_from(listen, key.address())?;
             (config.books, config.audit.enabled) = (format!("{name}.buyer.sqlite"), false);
             let file = |extension| self.dir.join(format!("{name}.buyer.{extension}"));
             write_private(&file("toml"), toml::to_string(&config)?)?;

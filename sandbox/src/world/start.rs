@@ -1,95 +1,38 @@
-//! Starting and stopping the whole sandbox.
+//! Starting the services, funding both sides, and starting the processes.
 
 use std::{
     collections::HashMap,
     fs::{self, File},
+    io,
     net::SocketAddr,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, ensure};
-use earnest_buyer::Status;
 use earnest_escrow::{Escrow, Params};
 use earnest_evidence::{beacon, item::Item, pool_file};
-use earnest_harness::{Address, Signer, manifest::Origin};
+use earnest_harness::Signer;
 use earnest_proxy::Proxy;
-use serde::{Deserialize, Serialize};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use super::{ENDPOINTS, Endpoints, Sandbox};
 use crate::{
     Client, Options, Role,
     beacon::Beacon,
     chain::{Anvil, Chain, PATH_USD, provision},
     cheat::{Forger, Trigger},
-    files::{Layout, MANIFEST, TRUST, Upstream, http, write_private},
+    files::write_private,
+    layout::{Layout, MANIFEST, TRUST},
     process::Process,
-    provider::{self, Model, Provider},
-    setup::Setup,
+    provider::{Model, Provider},
+    setup::{Setup, http},
+    upstream::Upstream,
 };
-
-const ENDPOINTS: &str = "sandbox.json";
 
 /// The play money that each side starts with, and that the seller bonds besides: a million dollars.
 const FUNDS: u64 = 1_000_000_000_000;
-
-/// A running sandbox. Dropping it kills its processes.
-pub struct Sandbox {
-    dir: PathBuf,
-    endpoints: Endpoints,
-    client: Client,
-    escrow: Escrow,
-    buyer: Address,
-    provider: Option<Provider>,
-    trigger: Trigger,
-    processes: HashMap<Role, Process>,
-    /// The chain, the beacon, the provider, and a seller that forges.
-    _services: JoinSet<()>,
-    anvil: Option<Anvil>,
-    _lock: File,
-}
-
-/// How to reach a sandbox. This is its `sandbox.json`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Endpoints {
-    /// The buyer's URL.
-    pub buyer: String,
-    /// The proxy's URL.
-    pub proxy: String,
-    /// The key that the buyer asks of an agent.
-    pub api_key: String,
-    /// The trust file's absolute path.
-    pub trust: PathBuf,
-    /// A model that is on sale.
-    pub model: String,
-    /// The chain's JSON-RPC URL.
-    pub rpc: String,
-    /// The beacon's URL.
-    pub drand: String,
-}
-
-/// Where the money is on chain, in millionths of a dollar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Balances {
-    /// In the buyer's account, or its to withdraw.
-    pub buyer: u64,
-    /// In the seller's account, or its to withdraw.
-    pub seller: u64,
-    /// The seller's bond.
-    pub bond: u64,
-}
-
-impl Balances {
-    /// What these become, by a buyer's books, once all its deals are settled. Gas is left out.
-    pub fn after(self, status: &Status) -> Self {
-        let paid = status.spent - status.refunded;
-        Self {
-            buyer: self.buyer + status.slashed - paid,
-            seller: self.seller + paid,
-            bond: self.bond - status.slashed,
-        }
-    }
-}
 
 impl Sandbox {
     /// Starts everything in `dir`, where an earlier sandbox may have run. `program` is `earnest`.
@@ -131,9 +74,9 @@ impl Sandbox {
                 (Upstream::outside(origin, options.upstream_ca.as_deref()).await?, None)
             }
             None => {
-                let (upstream, provider) = provider(&dir, &setup, options, &pool, &trigger)?;
+                let provider = provider(&dir, &setup, options, &pool, &trigger)?;
                 services.spawn(provider.clone().serve(listen(setup.provider).await?));
-                (upstream, Some(provider))
+                (Upstream::inside(&provider, &setup)?, Some(provider))
             }
         };
 
@@ -147,37 +90,7 @@ impl Sandbox {
             pool: &pool,
         };
         layout.write()?;
-        let mut processes = HashMap::new();
-        for role in Role::ALL {
-            if role == Role::Proxy
-                && let Some(manifest) = layout.supplier_manifest()?
-            {
-                let serving = layout.start_supplier(&manifest, FUNDS / 2).await?;
-                services.spawn(report("the supplier", serving));
-            }
-            match options.cheat.filter(|cheat| role == Role::Proxy && !cheat.is_skimming()) {
-                Some(cheat) => {
-                    let (manifest, secrets) = (
-                        fs::read_to_string(dir.join(MANIFEST))?,
-                        layout.secrets(&layout.document()?)?,
-                    );
-                    let forger = |honest| Forger::new(honest, cheat, trigger.clone());
-                    let proxy =
-                        Proxy::start_wrapped(&layout.proxy()?, manifest, secrets, forger).await?;
-                    services.spawn(report(
-                        "the proxy",
-                        proxy.serve(listen(setup.proxy).await?, CancellationToken::new()),
-                    ));
-                }
-                None => {
-                    processes
-                        .entry(role)
-                        .or_insert(process(program, &layout, role)?)
-                        .start()
-                        .await?
-                }
-            }
-        }
+        let processes = start_roles(program, &layout, &trigger, &mut services).await?;
 
         let url = |address| format!("http://{address}");
         let endpoints = Endpoints {
@@ -204,89 +117,6 @@ impl Sandbox {
             anvil,
             _lock: lock,
         })
-    }
-
-    /// Its folder.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// How to reach it.
-    pub fn endpoints(&self) -> &Endpoints {
-        &self.endpoints
-    }
-
-    /// A client for its buyer.
-    pub fn client(&self) -> &Client {
-        &self.client
-    }
-
-    /// The escrow, with the seller's key.
-    pub fn escrow(&self) -> &Escrow {
-        &self.escrow
-    }
-
-    /// Its anvil, unless it runs on the embedded chain.
-    pub fn anvil(&self) -> Option<&Anvil> {
-        self.anvil.as_ref()
-    }
-
-    /// Its provider, unless it sells an outside upstream.
-    pub fn provider(&self) -> Option<&Provider> {
-        self.provider.as_ref()
-    }
-
-    /// Keeps the seller honest for now, or lets it begin to cheat.
-    pub fn hold_cheat(&self, held: bool) {
-        self.trigger.hold(held);
-    }
-
-    /// Reads the two sides' money from the chain, until two readings agree: either may be withdrawing.
-    pub async fn balances(&self) -> anyhow::Result<Balances> {
-        let (escrow, seller) = (&self.escrow, self.escrow.account());
-        let wealth = async |account| {
-            anyhow::Ok(escrow.token_balance(account).await? + escrow.credit(account).await?)
-        };
-        let mut last = None;
-        loop {
-            let bond = escrow.bond_of(seller).await?.total;
-            let balances =
-                Balances { buyer: wealth(self.buyer).await?, seller: wealth(seller).await?, bond };
-            if last.replace(balances) == Some(balances) {
-                return Ok(balances);
-            }
-        }
-    }
-
-    /// A process's id, while it runs.
-    pub fn process_id(&self, role: Role) -> Option<u32> {
-        self.processes.get(&role)?.id()
-    }
-
-    /// Ends a process with SIGKILL.
-    pub async fn kill(&mut self, role: Role) {
-        if let Some(process) = self.processes.get_mut(&role) {
-            process.kill().await;
-        }
-    }
-
-    /// Starts a process that has been killed.
-    pub async fn revive(&mut self, role: Role) -> anyhow::Result<()> {
-        self.processes
-            .get_mut(&role)
-            .context("a seller that forges is not a process")?
-            .start()
-            .await
-    }
-
-    /// Stops the processes, each after those that need it, and lets them finish their work.
-    pub async fn stop(mut self) {
-        let _ = fs::remove_file(self.dir.join(ENDPOINTS));
-        for role in Role::ALL.iter().rev() {
-            if let Some(process) = self.processes.get_mut(role) {
-                process.stop().await;
-            }
-        }
     }
 }
 
@@ -343,7 +173,7 @@ fn provider(
     options: &Options,
     pool: &[Item],
     trigger: &Trigger,
-) -> anyhow::Result<(Upstream, Provider)> {
+) -> anyhow::Result<Provider> {
     let model = match &options.model_url {
         Some(url) => Model::local(url)?,
         None => Model::simulated(pool, rand::random()),
@@ -356,10 +186,40 @@ fn provider(
             async move { cheat.effort(&trigger).await }
         });
     }
-    let origin =
-        Origin { host: provider::HOST.into(), port: setup.provider.port(), prefix: String::new() };
-    let roots = fs::read_to_string(provider.ca_path())?;
-    Ok((Upstream { origin, roots, key: setup.provider_key.clone() }, provider))
+    Ok(provider)
+}
+
+/// Starts each role as a process, except a seller that forges, which joins `services`.
+async fn start_roles(
+    program: &Path,
+    layout: &Layout<'_>,
+    trigger: &Trigger,
+    services: &mut JoinSet<()>,
+) -> anyhow::Result<HashMap<Role, Process>> {
+    let mut processes = HashMap::new();
+    for role in Role::ALL {
+        if role == Role::Proxy {
+            if let Some(manifest) = layout.supplier_manifest()? {
+                let serving = layout.start_supplier(&manifest, FUNDS / 2).await?;
+                services.spawn(report("the supplier", serving));
+            }
+            if let Some(cheat) = layout.options.cheat.filter(|cheat| !cheat.is_skimming()) {
+                let manifest = fs::read_to_string(layout.dir.join(MANIFEST))?;
+                let secrets = layout.secrets(&layout.document()?)?;
+                let forger = |honest| Forger::new(honest, cheat, trigger.clone());
+                let proxy =
+                    Proxy::start_wrapped(&layout.proxy()?, manifest, secrets, forger).await?;
+                let listener = listen(layout.setup.proxy).await?;
+                services
+                    .spawn(report("the proxy", proxy.serve(listener, CancellationToken::new())));
+                continue;
+            }
+        }
+        let mut process = process(program, layout, role)?;
+        process.start().await?;
+        processes.insert(role, process);
+    }
+    Ok(processes)
 }
 
 fn process(program: &Path, layout: &Layout, role: Role) -> anyhow::Result<Process> {
@@ -378,16 +238,16 @@ fn process(program: &Path, layout: &Layout, role: Role) -> anyhow::Result<Proces
 async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let mut bound = TcpListener::bind(address).await;
     for _ in 0..40 {
-        if !bound.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse) {
+        if !bound.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse) {
             break;
         }
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        tokio::time::sleep(Duration::from_millis(50)).await;
         bound = TcpListener::bind(address).await;
     }
     bound.with_context(|| format!("cannot listen on {address}"))
 }
 
-async fn report(name: &str, service: impl Future<Output = std::io::Result<()>>) {
+async fn report(name: &str, service: impl Future<Output = io::Result<()>>) {
     if let Err(cause) = service.await {
         tracing::error!(%cause, "{name} has stopped");
     }
