@@ -5,6 +5,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use earnest_evidence::{calibrate::Profile, item::Item, pool_file};
 use earnest_harness::manifest::{read_roots, write_roots};
 use serde::de::DeserializeOwned;
 
@@ -32,6 +33,16 @@ pub fn toml<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
 /// A JSON file's contents.
 pub fn json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     serde_json::from_str(&text(path)?).with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// A calibration profile.
+pub fn profile(path: &Path) -> anyhow::Result<Profile> {
+    Profile::from_json(text(path)?.as_bytes()).with_context(|| path.display().to_string())
+}
+
+/// The items in a pool's file.
+pub fn pool(path: &Path) -> anyhow::Result<Vec<Item>> {
+    pool_file::read(path).with_context(|| path.display().to_string())
 }
 
 /// The root certificates in a PEM file, which must hold at least one.

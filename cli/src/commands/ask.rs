@@ -16,7 +16,8 @@ use serde_json::Value;
 use tokio::net::TcpStream;
 
 use super::{
-    buyer,
+    buyer, flags,
+    terminal::printable,
     verify::{Verdict, examine},
 };
 use crate::{
@@ -38,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     /// chat, messages or responses [default: the first of these that the seller serves]
-    #[arg(long, value_parser = |name: &str| serde_json::from_value::<Api>(name.into()))]
+    #[arg(long, value_parser = flags::api)]
     api: Option<Api>,
     /// The limit on the answer's tokens
     #[arg(long, value_name = "N", default_value_t = 1024)]
@@ -61,6 +62,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         std::env::set_current_dir(&dir).with_context(|| format!("cannot use {}", dir.display()))?;
     }
     let (config, signer): (Config, Signer) = identity.load("buyer")?;
+    // The prompt and the API key may go to `listen` in plain HTTP.
+    config.check()?;
     let trust: Trust = files::json(&config.trust)?;
     let sandbox = Some(Path::new("sandbox.json")).filter(|file| file.exists());
     let sandbox: Option<Endpoints> = sandbox.map(files::json).transpose()?;
@@ -142,9 +145,4 @@ fn show(receipt: Value, trust: &Trust, json: bool) -> anyhow::Result<ExitCode> {
         write!(out, "{}\n\n{report}", printable(text))?;
     }
     Ok(ExitCode::from(report.verdict as u8))
-}
-
-/// A stranger's text, with nothing in it that a terminal would act on.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "")
 }

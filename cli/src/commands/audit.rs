@@ -18,11 +18,13 @@ use futures_util::{StreamExt, future::OptionFuture, stream};
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::measure::{Connection, Endpoint, KEY_VARIABLE, Output, Questions, Source};
+use super::{
+    flags::PUBLIC_DRAND,
+    measure::{
+        Connection, Endpoint, KEY_VARIABLE, Output, Questions, REFERENCE_KEY_VARIABLE, Source,
+    },
+};
 use crate::files;
-
-/// The environment variable that holds the key of the endpoint to compare with.
-const REFERENCE_KEY_VARIABLE: &str = "REFERENCE_API_KEY";
 
 /// One in this many audits of an honest endpoint may find a deficit.
 const ODDS: u32 = 100;
@@ -64,7 +66,7 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     /// A drand HTTP endpoint
-    #[arg(long, value_name = "URL", default_value = super::verify::PUBLIC_DRAND)]
+    #[arg(long, value_name = "URL", default_value = PUBLIC_DRAND)]
     drand: Url,
     /// Use this trust file's beacon, in place of drand's quicknet
     #[arg(long, value_name = "FILE")]
@@ -145,8 +147,7 @@ impl Args {
     /// The profile, which must have measured these questions: its rates say nothing of others.
     fn profile(&self, source: &Source) -> anyhow::Result<Option<Profile>> {
         let Some(file) = &self.profile else { return Ok(None) };
-        let profile = Profile::from_json(files::text(file)?.as_bytes());
-        let profile = profile.with_context(|| file.display().to_string())?;
+        let profile = files::profile(file)?;
         ensure!(
             profile.difficulty.is_some() == source.own.is_empty(),
             "a profile of your own questions goes with --pool, and one of generated questions without"

@@ -4,7 +4,6 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use earnest_buyer::{API_KEY_VARIABLE, ApiKey, Buyer, Config, Error, Inputs};
-use earnest_evidence::{calibrate::Profile, pool_file};
 use earnest_harness::{Call, Signer};
 
 use crate::{
@@ -57,15 +56,7 @@ pub async fn start(config: Config, signer: Signer) -> anyhow::Result<Buyer> {
 
 /// Reads the files that a buyer's settings name.
 pub fn read_inputs(config: &Config, signer: Signer) -> anyhow::Result<Inputs> {
-    let pool = config
-        .audit
-        .pool
-        .as_ref()
-        .map(|file| pool_file::read(file).with_context(|| file.display().to_string()));
-    let profile = config.audit.profile.as_ref().map(|file| {
-        Profile::from_json(files::text(file)?.as_bytes())
-            .with_context(|| file.display().to_string())
-    });
-    let (pool, profile) = (pool.transpose()?.unwrap_or_default(), profile.transpose()?);
+    let pool = config.audit.pool.as_deref().map(files::pool).transpose()?.unwrap_or_default();
+    let profile = config.audit.profile.as_deref().map(files::profile).transpose()?;
     Ok(Inputs { signer, trust: files::json(&config.trust)?, pool, profile })
 }

@@ -4,12 +4,14 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
 use earnest_escrow::{Escrow, Params, Wallet};
-use earnest_evidence::beacon::Chain;
 use earnest_harness::{Address, Signer};
 use serde_json::json;
 use url::Url;
 
-use super::money::{Consent, Plan};
+use super::{
+    flags::Beacon,
+    money::{Consent, Plan},
+};
 use crate::files;
 
 const HOUR: u32 = 60 * 60;
@@ -25,9 +27,8 @@ pub struct Args {
     /// The six-decimal token that the escrow holds
     #[arg(long, value_name = "ADDRESS")]
     token: Address,
-    /// A drand chain, as a trust file's `beacon` [default: drand's quicknet]
-    #[arg(long, value_name = "FILE", env = "EARNEST_BEACON")]
-    beacon: Option<PathBuf>,
+    #[command(flatten)]
+    beacon: Beacon,
     /// The least time from a deal's opening to its beacon round
     #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     beacon_margin: u32,
@@ -43,7 +44,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { token, beacon_margin, dispute_window, .. } = args;
-    let beacon = args.beacon.as_deref().map_or_else(|| Ok(Chain::quicknet()), files::json)?;
+    let beacon = args.beacon.chain()?;
     let unbond_delay = args.unbond_delay.unwrap_or(dispute_window.saturating_mul(3));
     ensure!(unbond_delay > dispute_window, "--unbond-delay must be longer than the dispute window");
     let params = Params {

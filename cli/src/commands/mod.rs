@@ -12,6 +12,7 @@ mod deploy;
 mod dispute;
 mod doctor;
 mod earnings;
+mod flags;
 mod gate;
 mod harness;
 mod init;
@@ -23,6 +24,7 @@ mod proxy;
 mod sandbox;
 mod shim;
 mod suppliers;
+mod terminal;
 mod verify;
 
 use std::process::ExitCode;

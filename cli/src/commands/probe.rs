@@ -2,7 +2,6 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
 use earnest_harness::manifest::{Origin, read_roots, write_roots};
 use serde_json::json;
 
@@ -22,9 +21,7 @@ pub struct Args {
 
 pub async fn run(Args { url, ca, json }: Args) -> anyhow::Result<ExitCode> {
     let roots = match &ca {
-        Some(file) => {
-            read_roots(&files::text(file)?).with_context(|| file.display().to_string())?
-        }
+        Some(file) => read_roots(&files::roots(file)?)?,
         None => webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec(),
     };
     let probe = earnest_leg::probe(&url.host, url.port, &roots).await;

@@ -6,6 +6,7 @@ use anyhow::anyhow;
 use serde::Serialize;
 
 use super::Role;
+use crate::commands::terminal::one_line;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -60,7 +61,7 @@ impl Checkup {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Some of this is a seller's or a node's text, which must not reach the terminal as it is.
-        let detail = self.detail.replace(char::is_control, " ");
+        let detail = one_line(&self.detail);
         write!(f, "  {} {:<9} {detail}", if self.ok { "ok  " } else { "FAIL" }, self.name)?;
         self.fix.iter().try_for_each(|fix| write!(f, "\n{:17}{fix}", ""))
     }

@@ -9,10 +9,13 @@ use url::Url;
 
 use super::{
     draft::{Draft, random_token},
-    presets::{Beacon, Escrow, Roots, UPSTREAM_HELP, Upstream},
+    presets::{Escrow, Roots, UPSTREAM_HELP, Upstream},
     quoted,
 };
-use crate::{commands::verify::PUBLIC_DRAND, files};
+use crate::{
+    commands::flags::{Beacon, PUBLIC_DRAND},
+    files,
+};
 
 #[derive(clap::Args)]
 #[command(

@@ -2,9 +2,9 @@
 
 use std::{
     fmt::Display,
-    fs::OpenOptions,
+    fs::{self, OpenOptions, Permissions},
     io::Write,
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -63,6 +63,11 @@ impl Draft {
             put(path, text, OpenOptions::new().write(true).create_new(true).mode(*mode))?;
         }
         if !self.variables.is_empty() {
+            // One that was written by hand may be open to others, and is about to hold a key.
+            if Path::new(DOTENV).exists() {
+                fs::set_permissions(DOTENV, Permissions::from_mode(PRIVATE))
+                    .with_context(|| format!("cannot make {DOTENV} private"))?;
+            }
             let mut options = OpenOptions::new();
             put(DOTENV.as_ref(), &self.variables, options.append(true).create(true).mode(PRIVATE))?;
         }

@@ -9,9 +9,10 @@ use earnest_service::unix_time;
 
 use super::{
     draft::{Draft, random_token},
-    presets::{Beacon, UPSTREAM_HELP, Upstream},
+    presets::{UPSTREAM_HELP, Upstream},
     quoted,
 };
+use crate::commands::flags::Beacon;
 
 const DAY: u64 = 24 * 60 * 60;
 

@@ -4,7 +4,6 @@ use std::{path::PathBuf, str::FromStr};
 
 use anyhow::{bail, ensure};
 use earnest_escrow::Wallet;
-use earnest_evidence::beacon::Chain;
 use earnest_harness::{Address, Domain, Signer, api::Api, manifest::Origin};
 use url::Url;
 
@@ -83,22 +82,6 @@ impl Escrow {
             "--rpc or EARNEST_RPC is on chain {chain_id}, which is not that network"
         );
         Ok((rpc, Domain { chain_id, contract: self.escrow }))
-    }
-}
-
-/// Which randomness orders the pools.
-#[derive(clap::Args)]
-pub struct Beacon {
-    /// The escrow's drand chain, as a trust file's `beacon` [default: drand's quicknet]
-    #[arg(long, value_name = "FILE", env = "EARNEST_BEACON")]
-    beacon: Option<PathBuf>,
-}
-
-impl Beacon {
-    pub fn chain(&self) -> anyhow::Result<Chain> {
-        let chain = self.beacon.as_deref().map_or_else(|| Ok(Chain::quicknet()), files::json)?;
-        chain.check()?;
-        Ok(chain)
     }
 }
 

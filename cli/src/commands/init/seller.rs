@@ -125,7 +125,7 @@ impl Args {
             Some(Rates { input_rate, output_rate, max_input_tokens, max_output_tokens }) => {
                 format!(
                     "rates = {{ input = \"{input_rate}\", output = \"{output_rate}\", \
-                 max_input_tokens = {max_input_tokens}, max_output_tokens = {max_output_tokens} }}"
+                     max_input_tokens = {max_input_tokens}, max_output_tokens = {max_output_tokens} }}"
                 )
             }
             None => format!("flat = \"{}\"", self.price.context("give --price or rates")?),

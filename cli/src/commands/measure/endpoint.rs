@@ -18,10 +18,13 @@ use http_body_util::{BodyExt, Limited};
 use reqwest::{Certificate, Client, StatusCode, header, redirect};
 use url::Url;
 
-use crate::files;
+use crate::{commands::terminal::one_line, files};
 
 /// The environment variable that holds an endpoint's API key.
 pub const KEY_VARIABLE: &str = "UPSTREAM_API_KEY";
+
+/// The environment variable that holds the key of the endpoint to compare with.
+pub const REFERENCE_KEY_VARIABLE: &str = "REFERENCE_API_KEY";
 
 /// How often a call that met a passing error is repeated. An error says nothing about the model.
 const RETRIES: u32 = 3;
@@ -90,8 +93,7 @@ impl Connection {
 
     fn roots(&self) -> anyhow::Result<Vec<Certificate>> {
         let Some(file) = &self.ca else { return Ok(Vec::new()) };
-        let roots = read_roots(&files::text(file)?).unwrap_or_default();
-        ensure!(!roots.is_empty(), "{} holds no PEM certificate", file.display());
+        let roots = read_roots(&files::roots(file)?)?;
         roots.iter().map(|root| Ok(Certificate::from_der(root)?)).collect()
     }
 }
@@ -132,7 +134,7 @@ impl Endpoint {
         }
         if !status.is_success() {
             let quoted: String = reply.body.chars().take(QUOTED_CHARS).collect();
-            let cause = anyhow!("{status}: {}", quoted.replace(char::is_control, " "));
+            let cause = anyhow!("{status}: {}", one_line(&quoted));
             let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
             return Err(Unanswered { cause, may_pass });
         }

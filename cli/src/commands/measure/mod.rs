@@ -13,7 +13,7 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 pub use self::{
-    endpoint::{Connection, Endpoint, KEY_VARIABLE},
+    endpoint::{Connection, Endpoint, KEY_VARIABLE, REFERENCE_KEY_VARIABLE},
     questions::{Questions, Source},
 };
 

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use earnest_evidence::{item::Item, pool_file};
+use earnest_evidence::item::Item;
 use earnest_harness::{
     Call,
     api::{Api, Ask},
 };
 use serde_json::json;
 
-use crate::files;
+use crate::{commands::flags, files};
 
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
@@ -30,7 +30,7 @@ pub struct Questions {
     #[arg(long, value_name = "FILE", group = "source")]
     pub pool: Option<PathBuf>,
     /// The API to ask through: chat, messages or responses
-    #[arg(long, default_value = "chat", value_parser = api, conflicts_with = "pool")]
+    #[arg(long, default_value = "chat", value_parser = flags::api, conflicts_with = "pool")]
     api: Api,
 }
 
@@ -45,8 +45,7 @@ pub struct Source {
 
 impl Questions {
     pub fn load(&self) -> anyhow::Result<Source> {
-        let read = |file: &PathBuf| pool_file::read(file).context(file.display().to_string());
-        let own = self.pool.as_ref().map(read).transpose()?.unwrap_or_default();
+        let own = self.pool.as_deref().map(files::pool).transpose()?.unwrap_or_default();
         let sample = match (own.first(), &self.sample) {
             (Some(item), _) => item.call.clone(),
             (None, Some(file)) => call(self.api, files::text(file)?),
@@ -60,10 +59,6 @@ impl Questions {
         one_model.context("the pool must ask one model")?;
         Ok(Source { sample, ask, own })
     }
-}
-
-fn api(name: &str) -> Result<Api, serde_json::Error> {
-    serde_json::from_value(name.into())
 }
 
 fn body(api: Api, model: &str) -> String {

@@ -6,6 +6,8 @@ use earnest_harness::Usd;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::commands::terminal::one_line;
+
 /// Whether to ask, and how to print.
 #[derive(clap::Args)]
 pub struct Consent {
@@ -95,7 +97,8 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "About to {}.", self.action)?;
+        // A dispute's charge can quote the seller.
+        writeln!(f, "About to {}.", one_line(&self.action))?;
         for Move { amount, from, to } in &self.moves {
             writeln!(f, "  {} from {from} to {to}", Usd(*amount))?;
         }

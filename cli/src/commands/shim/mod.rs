@@ -14,6 +14,7 @@ use std::{
 use anyhow::{Context, ensure};
 
 use self::{ledger::Ledger, messages::Calls};
+use super::measure::{KEY_VARIABLE, REFERENCE_KEY_VARIABLE};
 
 /// The longest message that is relayed, which is also the longest that the gate reads.
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
@@ -40,7 +41,8 @@ pub fn run(Args { log, key, command }: Args) -> anyhow::Result<ExitCode> {
     server.args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped());
     // Earnest's own secrets, which may have come from `.env`, are not the server's.
     for (name, _) in std::env::vars_os() {
-        if name.as_encoded_bytes().starts_with(b"EARNEST_") || name == "UPSTREAM_API_KEY" {
+        let is_endpoint_key = name == KEY_VARIABLE || name == REFERENCE_KEY_VARIABLE;
+        if is_endpoint_key || name.as_encoded_bytes().starts_with(b"EARNEST_") {
             server.env_remove(name);
         }
     }

@@ -19,10 +19,8 @@ pub use self::{
     examine::examine,
     report::{Report, Verdict},
 };
+use super::flags::PUBLIC_DRAND;
 use crate::files;
-
-/// The League of Entropy's HTTP endpoint.
-pub const PUBLIC_DRAND: &str = "https://api.drand.sh";
 
 #[derive(clap::Args)]
 #[command(

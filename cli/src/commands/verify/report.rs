@@ -6,6 +6,8 @@ use earnest_harness::{Blame, Failure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::commands::terminal::one_line;
+
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,7 +64,7 @@ impl Report {
 
     /// One line, with nothing in it that a terminal would act on.
     pub fn conclusion(&self) -> String {
-        let summary = self.summary.replace(char::is_control, " ");
+        let summary = one_line(&self.summary);
         format!("{}: {summary}", format!("{:?}", self.verdict).to_lowercase())
     }
 
