@@ -134,15 +134,13 @@ async fn in_process(config: Config, signer: Signer, question: Question) -> anyho
 /// Checks the receipt as `earnest verify` does, and prints only what that finds.
 fn show(receipt: Value, trust: &Trust, json: bool) -> anyhow::Result<ExitCode> {
     let report = examine(&receipt.to_string(), trust);
-    let mut found: serde_json::Map<_, _> = serde_json::from_str(&report.to_json(Path::new(""))?)?;
     let mut out = std::io::stdout().lock();
     if json {
-        found.shift_remove("file");
-        found.insert("receipt".into(), receipt);
-        writeln!(out, "{}", Value::from(found))?;
+        let mut found = report.to_json(None);
+        found["receipt"] = receipt;
+        writeln!(out, "{found}")?;
     } else {
-        let text = found.get("text").and_then(Value::as_str).unwrap_or_default();
-        write!(out, "{}\n\n{report}", printable(text))?;
+        write!(out, "{}\n\n{report}", printable(report.answer().unwrap_or_default()))?;
     }
     Ok(ExitCode::from(report.verdict as u8))
 }

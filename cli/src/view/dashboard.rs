@@ -61,7 +61,7 @@ async fn report(
         let Some(file) = file? else { return Ok(None) };
         let examine = move || {
             let text = serde_json::to_string(&file)?;
-            describe(&examine(&text, buyer.trust()), "".as_ref(), &text)
+            anyhow::Ok(describe(&examine(&text, buyer.trust()), None, &text))
         };
         anyhow::Ok(Some(tokio::task::spawn_blocking(examine).await??))
     };

@@ -24,7 +24,7 @@ pub fn write_report(report: &Report, file: &Path, page: &Path) -> anyhow::Result
     // The page goes to others, who need not learn where the file was kept.
     let name = file.file_name().map_or(file, Path::new);
     // With no `<`, nothing in the data can end its element.
-    let data = describe(report, name, &text)?.to_string().replace('<', "\\u003c");
+    let data = describe(report, Some(name), &text).to_string().replace('<', "\\u003c");
     let body = format!(include_str!("web/file.html"), data = data);
     let Page { html, .. } =
         Page::new("Earnest report", &body, include_str!("web/file.js"), "'none'");
@@ -32,7 +32,6 @@ pub fn write_report(report: &Report, file: &Path, page: &Path) -> anyhow::Result
 }
 
 /// What `web/report.js` draws.
-fn describe(report: &Report, file: &Path, text: &str) -> serde_json::Result<Value> {
-    let report: Value = serde_json::from_str(&report.to_json(file)?)?;
-    Ok(json!({"report": report, "purchase": purchase::describe(text)}))
+fn describe(report: &Report, file: Option<&Path>, text: &str) -> Value {
+    json!({"report": report.to_json(file), "purchase": purchase::describe(text)})
 }

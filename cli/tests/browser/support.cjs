@@ -47,11 +47,19 @@ async function screenshot(page, name) {
  * @param {string} prompt
  */
 async function assertReceipt(page, prompt) {
-  assert.equal(await page.locator(".verdict h2").textContent(), "valid");
-  assert.ok((await page.locator(".checks .good").allTextContents()).includes("✓ price"));
+  await assertValid(page);
   assert.deepEqual(await page.locator(".graph .name").allTextContents(), ["request", "call", "answer"]);
   assert.equal(await page.locator(".turn pre").textContent(), prompt);
+}
+
+/**
+ * Asserts that a valid report is drawn, and that the image in the tests' markup is not.
+ * @param {Page} page
+ */
+async function assertValid(page) {
+  assert.equal(await page.locator(".verdict h2").textContent(), "valid");
+  assert.ok((await page.locator(".checks .good").allTextContents()).includes("✓ price"));
   assert.equal(await page.locator("img").count(), 0);
 }
 
-module.exports = { assertReceipt, screenshot, withPage };
+module.exports = { assertReceipt, assertValid, screenshot, withPage };

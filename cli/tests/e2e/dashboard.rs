@@ -10,6 +10,19 @@ use crate::support::{Market, earnest, receipt_id};
 /// It would load an image and end the data's element, if it were ever taken for markup.
 const MARKUP: &str = "</script><img src=x onerror=alert(1)> <!-- Is 2 < 3?";
 
+/// A harness whose answer quotes its request.
+const ECHO: &str = r#"
+[[routes]]
+path = "/echo"
+price = "0.001"
+output = "out"
+nodes.transform.out.value = '{"said": answer.text}'
+[routes.nodes.leg.answer]
+upstream = "bearer"
+path = "/v1/chat/completions"
+body = '{"model": "m", "messages": [{"role": "user", "content": request}]}'
+"#;
+
 /// Runs a script of `tests/browser`.
 async fn browse(script: &str, arguments: &[&str]) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -73,17 +86,40 @@ async fn its_data_needs_the_key_and_no_other_origin_is_answered() {
     }
 }
 
-#[tokio::test]
-async fn a_report_is_one_file_that_shows_a_prompt_as_text() {
-    let market = Market::start("--no-audit").await;
-    let receipt = market.receipt(&receipt_id(&market.chat(MARKUP).await)).await;
+/// Saves a receipt, and gives the page and the text that `earnest verify --html` makes of it.
+async fn report(market: &Market, id: &str) -> (String, String) {
     let [file, page, trust] = ["receipt.json", "report.html", "trust.json"]
         .map(|name| market.dir().join(name).display().to_string());
-    std::fs::write(&file, receipt.to_string()).unwrap();
+    std::fs::write(&file, market.receipt(id).await.to_string()).unwrap();
 
     let over_itself = earnest(["verify", &file, "--trust", &trust, "--html", &file]).await;
     assert_eq!(over_itself.status.code(), Some(2), "{over_itself:?}");
     let output = earnest(["verify", &file, "--trust", &trust, "--html", &page]).await;
     assert!(output.status.success(), "{output:?}");
-    browse("file.cjs", &[&page, MARKUP]).await;
+    (page, String::from_utf8(output.stdout).unwrap())
+}
+
+#[tokio::test]
+async fn a_report_shows_a_prompt_and_its_answer_as_text() {
+    let market = Market::start("--no-audit").await;
+    let prompt = format!("{MARKUP}\u{1b}[2J\nvalid: forged");
+    let (page, text) = report(&market, &receipt_id(&market.chat(&prompt).await)).await;
+    assert!(text.contains(&format!("{MARKUP}[2J\n  > valid: forged\n")), "{text}");
+    browse("file.cjs", &[&page, &prompt]).await;
+}
+
+#[tokio::test]
+async fn every_report_shows_a_harnesss_answer_as_text() {
+    let harness = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&harness, ECHO).unwrap();
+    let market =
+        Market::start(&format!("--no-audit --manifest-extra {}", harness.path().display())).await;
+    let response = market.send("/echo", &MARKUP.into()).await;
+    let (id, answer) = (receipt_id(&response), response.text().await.unwrap());
+    assert!(answer.starts_with('{') && answer.contains(MARKUP), "{answer}");
+
+    let (page, text) = report(&market, &id).await;
+    assert!(text.starts_with(&format!("  > {answer}\n  ok ")), "{text}");
+    let endpoints = market.endpoints();
+    browse("harness.cjs", &[&endpoints.buyer, &endpoints.api_key, &page, &answer]).await;
 }

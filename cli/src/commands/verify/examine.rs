@@ -5,8 +5,8 @@ use earnest_evidence::{
     trust::{self, Trust},
 };
 use earnest_harness::{
-    BINDING_CHECKS, Blame, Failure, GRAPH_CHECKS, Manifest, ReceiptFile, SELLER_CHECKS, Usd,
-    Verified, verify,
+    Answer, BINDING_CHECKS, Blame, Failure, GRAPH_CHECKS, Manifest, ReceiptFile, SELLER_CHECKS,
+    Usd, Verified, verify,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -68,10 +68,15 @@ fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
                 hosts.join(" and "),
                 Usd(price)
             );
-            let completion = verified.answer().completion.as_ref();
+            let Answer { completion, body, .. } = verified.answer();
+            // Any route but an LLM API's, such as a harness, has its whole body for an answer.
+            let (text, usage) = match completion {
+                Some(reply) => (reply.text.as_str().into(), reply.usage),
+                None => (String::from_utf8_lossy(body), None),
+            };
             let facts = json!({
                 "seller": seller, "buyer": order.buyer, "deal": order.deal, "number": order.number, "hosts": hosts,
-                "price": price, "usage": completion.and_then(|reply| reply.usage), "text": completion.map(|reply| &reply.text),
+                "price": price, "usage": usage, "text": text,
             });
             let route =
                 manifest.document().route(&file.purchase.call.method, &file.purchase.call.path);

@@ -19,7 +19,7 @@ pub use self::{
     examine::examine,
     report::{Report, Verdict},
 };
-use super::flags::PUBLIC_DRAND;
+use super::{flags::PUBLIC_DRAND, terminal::printable};
 use crate::files;
 
 #[derive(clap::Args)]
@@ -68,18 +68,19 @@ pub async fn run(
     let mut out = std::io::stdout().lock();
     for (report, path) in reports.iter().zip(&paths) {
         match (json, file.is_dir()) {
-            (true, _) => writeln!(out, "{}", report.to_json(path)?)?,
+            (true, _) => writeln!(out, "{}", report.to_json(Some(path)))?,
             (false, true) => writeln!(out, "{}: {}", path.display(), report.conclusion())?,
-            (false, false) => write!(out, "{report}")?,
+            (false, false) => write!(out, "{}{report}", quoted_answer(report))?,
         }
     }
-    Ok(ExitCode::from(
-        reports
-            .iter()
-            .map(|report| report.verdict as u8)
-            .max()
-            .unwrap_or(Verdict::Unreadable as u8),
-    ))
+    let worst = reports.iter().map(|report| report.verdict as u8).max();
+    Ok(ExitCode::from(worst.unwrap_or(Verdict::Unreadable as u8)))
+}
+
+/// Each line is marked, so that none can pass for a check or a verdict.
+fn quoted_answer(report: &Report) -> String {
+    let answer = printable(report.answer().unwrap_or_default());
+    answer.lines().map(|line| format!("  > {line}\n")).collect()
 }
 
 fn of_earnest(paths: &[PathBuf], trust: Option<&Path>) -> Vec<Report> {

@@ -68,17 +68,22 @@ impl Report {
         format!("{}: {summary}", format!("{:?}", self.verdict).to_lowercase())
     }
 
-    pub fn to_json(&self, file: &Path) -> serde_json::Result<String> {
+    /// What a valid receipt bought: a model's visible text, or else the response's body.
+    pub fn answer(&self) -> Option<&str> {
+        self.facts["text"].as_str()
+    }
+
+    /// An object, which names the `file` if there is one.
+    pub fn to_json(&self, file: Option<&Path>) -> Value {
         let checks: Vec<_> =
             self.checks().map(|(name, passed)| json!({"name": name, "passed": passed})).collect();
-        let mut object = json!({
-            "file": file.to_string_lossy(), "valid": self.verdict == Verdict::Valid, "result": self.verdict,
+        let named = file.map(|file| json!({"file": file.to_string_lossy()}));
+        let found = json!({
+            "valid": self.verdict == Verdict::Valid, "result": self.verdict,
             "summary": self.summary, "checks": checks, "failure": self.failure, "caveats": self.caveats,
         });
-        for (name, fact) in self.facts.as_object().into_iter().flatten() {
-            object[name] = fact.clone();
-        }
-        serde_json::to_string(&object)
+        let parts = named.iter().chain([&found, &self.facts]).filter_map(Value::as_object);
+        parts.flat_map(Clone::clone).collect()
     }
 
     fn new(verdict: Verdict, summary: String) -> Self {

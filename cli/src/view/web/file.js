@@ -3,6 +3,6 @@
 {
   /** @type {View} */
   const view = JSON.parse(find("data", HTMLScriptElement).text);
-  find("file", HTMLElement).textContent = view.report.file;
+  find("file", HTMLElement).textContent = view.report.file ?? "";
   find("report", HTMLElement).replaceChildren(drawReport(view));
 }

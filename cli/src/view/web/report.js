@@ -4,7 +4,7 @@
 
 /**
  * @typedef {object} Examined
- * @property {string} file
+ * @property {string} [file]
  * @property {"valid" | "invalid" | "unreadable"} result
  * @property {string} summary
  * @property {{name: string, passed: boolean}[]} checks
@@ -15,7 +15,7 @@
  * @property {string} [deal]
  * @property {number} [price]
  * @property {{input: number, output: number} | null} [usage]
- * @property {string | null} [text]
+ * @property {string} [text] A model's answer, or a harness's JSON.
  * @property {{kind: string, screen?: Tally, audit?: Tally}} [finding]
  */
 
