@@ -1,13 +1,6 @@
 //! `earnest init` and `earnest doctor`, and the commands of `docs/setup.md`.
 
-use std::{
-    fs,
-    net::SocketAddr,
-    os::unix::fs::PermissionsExt,
-    path::Path,
-    process::{Output, Stdio},
-    time::Duration,
-};
+use std::{fs, net::SocketAddr, os::unix::fs::PermissionsExt};
 
 use earnest_escrow::Wallet;
 use earnest_harness::{Signer, manifest::Document};
@@ -17,12 +10,14 @@ use earnest_sandbox::{
     model::SIMULATED,
     provider::{HOST, Model, Provider},
 };
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
-use tempfile::TempDir;
-use tokio::{net::TcpListener, process::Command};
+use tokio::net::TcpListener;
 
-use crate::support::{EARNEST, printed};
+use crate::{
+    manual::{blocks, page},
+    shell::Shell,
+    support::printed,
+};
 
 const UPSTREAM_KEY: &str = "sk-the-providers-key";
 const SOME_ADDRESS: &str = "0x00000000000000000000000000000000000000e5";
@@ -31,82 +26,22 @@ alloy::sol! {
     function transfer(address to, uint256 amount) returns (bool);
 }
 
-/// A user's shell, in an empty folder. What it leaves running is killed when this is dropped.
-struct Shell {
-    dir: TempDir,
-    /// The provider's certificate, and the beacon's key.
-    outside: TempDir,
-    variables: Vec<(&'static str, String)>,
-    groups: Vec<Pid>,
+/// A shell in which `init` takes this provider's root certificate, and so asks no upstream for one.
+fn shell_with_provider() -> (Shell, Provider) {
+    let mut shell = Shell::new();
+    let provider = Provider::new(shell.outside(), UPSTREAM_KEY, Model::simulated(&[], 1)).unwrap();
+    shell.variables.push(("EARNEST_CA", provider.ca_path().display().to_string()));
+    (shell, provider)
 }
 
-impl Shell {
-    fn new() -> (Self, Provider) {
-        let (dir, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let provider =
-            Provider::new(outside.path(), UPSTREAM_KEY, Model::simulated(&[], 1)).unwrap();
-        let folder = Path::new(EARNEST).parent().unwrap().display();
-        let variables = vec![
-            ("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap())),
-            // With roots given, `init` asks no upstream for them.
-            ("EARNEST_CA", provider.ca_path().display().to_string()),
-        ];
-        (Self { dir, outside, variables, groups: Vec::new() }, provider)
-    }
-
-    async fn run(&mut self, script: &str) -> Output {
-        // Files, since a pipe would stay open for as long as a process in the background does.
-        let [out, err] = ["out", "err"]
-            .map(|name| self.outside.path().join(format!("{name}{}", self.groups.len())));
-        let mut bash = Command::new("bash");
-        bash.args(["-euo", "pipefail", "-c", script]).current_dir(&self.dir).process_group(0);
-        bash.env_clear().envs(self.variables.clone()).stdin(Stdio::null());
-        bash.stdout(fs::File::create(&out).unwrap()).stderr(fs::File::create(&err).unwrap());
-        let mut bash = bash.spawn().unwrap();
-        self.groups.extend(Pid::from_raw(bash.id().unwrap() as i32));
-        let status = tokio::time::timeout(Duration::from_secs(300), bash.wait()).await;
-        let (stdout, stderr) = (fs::read(out).unwrap(), fs::read(err).unwrap());
-        Output { status: status.expect(script).unwrap(), stdout, stderr }
-    }
-
-    async fn succeed(&mut self, script: &str) -> String {
-        let output = self.run(script).await;
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    async fn refuse(&mut self, script: &str) -> String {
-        let output = self.run(script).await;
-        assert_eq!(output.status.code(), Some(2), "{output:?}");
-        String::from_utf8(output.stderr).unwrap()
-    }
-
-    /// The checks that fail in a run of `doctor --json`, which must each say how to fix it.
-    async fn ailments(&mut self, script: &str) -> Vec<String> {
-        let output = self.run(script).await;
-        assert_eq!(output.status.code(), Some(1), "{output:?}");
-        let report = printed(&output);
-        let failed =
-            report["checks"].as_array().unwrap().iter().filter(|check| check["ok"] == false);
-        let failed = failed.inspect(|check| assert!(check["fix"].is_string(), "{check}"));
-        failed.map(|check| check["name"].as_str().unwrap().into()).collect()
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.dir.path().join(name)).unwrap()
-    }
-}
-
-impl Drop for Shell {
-    fn drop(&mut self) {
-        for &group in &self.groups {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
-    }
-}
-
-fn manual(page: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(page)).unwrap()
+/// The checks that fail in a run of `doctor --json`, which must each say how to fix it.
+async fn ailments(shell: &mut Shell, script: &str) -> Vec<String> {
+    let output = shell.run(script).await;
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    let report = printed(&output);
+    let failed = report["checks"].as_array().unwrap().iter().filter(|check| check["ok"] == false);
+    let failed = failed.inspect(|check| assert!(check["fix"].is_string(), "{check}"));
+    failed.map(|check| check["name"].as_str().unwrap().into()).collect()
 }
 
 async fn any_port() -> (SocketAddr, TcpListener) {
@@ -116,10 +51,9 @@ async fn any_port() -> (SocketAddr, TcpListener) {
 
 #[tokio::test]
 async fn the_manuals_commands_lead_from_nothing_to_a_verified_purchase_on_anvil() {
-    let (mut shell, provider) = Shell::new();
-    let (anvil, beacon) =
-        (Anvil::start(0).await.unwrap(), Beacon::open(shell.outside.path()).unwrap());
-    let (chain, chain_file) = (beacon.chain().clone(), shell.outside.path().join("chain.json"));
+    let (mut shell, provider) = shell_with_provider();
+    let (anvil, beacon) = (Anvil::start(0).await.unwrap(), Beacon::open(shell.outside()).unwrap());
+    let (chain, chain_file) = (beacon.chain().clone(), shell.outside().join("chain.json"));
     fs::write(&chain_file, serde_json::to_vec(&chain).unwrap()).unwrap();
     let (drand, upstream) = (any_port().await, any_port().await);
     tokio::spawn(beacon.serve(drand.1));
@@ -128,9 +62,7 @@ async fn the_manuals_commands_lead_from_nothing_to_a_verified_purchase_on_anvil(
         [any_port().await, any_port().await, any_port().await].map(|(at, _)| at);
 
     // The page's first block is the user's own facts.
-    let page = manual("setup.md");
-    let blocks: Vec<_> =
-        page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let blocks = blocks("docs/setup.md");
     let [_facts, keys, rest @ ..] = &blocks[..] else { panic!("the page has no commands") };
     shell.variables.extend([
         ("EARNEST_RPC", anvil.rpc.to_string()),
@@ -160,7 +92,7 @@ async fn the_manuals_commands_lead_from_nothing_to_a_verified_purchase_on_anvil(
                      --proxy http://$PROXY --seller $TOKEN --budget 1";
     assert!(shell.refuse(elsewhere).await.contains("which is not that network"));
 
-    for (script, ailments) in [
+    for (script, expected) in [
         ("EARNEST_NOTARY_TOKEN=not-the-notarys-token earnest doctor seller", &["upstream"][..]),
         ("EARNEST_UPSTREAM_KEY_CUSTOM= earnest doctor seller", &["secrets"]),
         ("earnest init key new.key >&2; earnest doctor seller --key new.key", &["balance", "bond"]),
@@ -169,7 +101,7 @@ async fn the_manuals_commands_lead_from_nothing_to_a_verified_purchase_on_anvil(
         ("earnest doctor buyer --set drand=http://$PROXY", &["beacon"]),
         ("chmod 644 notary.key; earnest doctor", &["settings"]),
     ] {
-        assert_eq!(shell.ailments(&format!("{script} --json")).await, ailments, "{script}");
+        assert_eq!(ailments(&mut shell, &format!("{script} --json")).await, expected, "{script}");
     }
 }
 
@@ -193,7 +125,8 @@ async fn each_preset_gives_files_that_fit_together_and_none_is_replaced() {
         ("openai", "https://api.openai.com", "authorization", "tempo-testnet", 42431),
         ("openrouter", "https://openrouter.ai/api", "authorization", "tempo-testnet", 42431),
     ] {
-        let (mut shell, _) = Shell::new();
+        let (mut shell, _) = shell_with_provider();
+        shell.succeed("touch .env; chmod 644 .env").await;
         shell.succeed(&presets(upstream, network)).await;
         let text = shell.read("manifest.toml");
         let sold = Document::parse(&text).unwrap().upstreams.remove(upstream).unwrap();
@@ -208,7 +141,7 @@ async fn each_preset_gives_files_that_fit_together_and_none_is_replaced() {
         assert_eq!((trust.check_manifest(&manifest), trust.domain.chain_id), (Ok(()), chain_id));
         for name in ["notary.key", "notary.toml", "seller.token", "proxy.key", "buyer.key", ".env"]
         {
-            let mode = shell.dir.path().join(name).metadata().unwrap().permissions().mode();
+            let mode = shell.dir.join(name).metadata().unwrap().permissions().mode();
             assert_eq!(mode & 0o777, 0o600, "{name}");
         }
 
@@ -222,7 +155,7 @@ async fn each_preset_gives_files_that_fit_together_and_none_is_replaced() {
 /// A misspelt name's error lists the names that there are.
 #[tokio::test]
 async fn the_manual_has_every_setting_and_the_files_comments_are_settings() {
-    let (mut shell, _) = Shell::new();
+    let (mut shell, _) = shell_with_provider();
     shell.succeed(&presets("openai", "tempo-testnet")).await;
     shell.succeed("sed -i.old 's/^#\\([a-z]\\)/\\1/' *.toml").await;
     Document::parse(&shell.read("manifest.toml")).unwrap();
@@ -230,7 +163,7 @@ async fn the_manual_has_every_setting_and_the_files_comments_are_settings() {
     toml::from_str::<earnest_proxy::Config>(&shell.read("proxy.toml")).unwrap();
     toml::from_str::<earnest_buyer::Config>(&shell.read("buyer.toml")).unwrap();
 
-    let page = manual("configuration.md");
+    let page = page("docs/configuration.md");
     for (role, table) in [
         ("notary", ""),
         ("notary", "limits."),
@@ -256,9 +189,9 @@ async fn the_manual_has_every_setting_and_the_files_comments_are_settings() {
 
 #[tokio::test]
 async fn a_flag_beats_the_environment_which_beats_dotenv_which_beats_the_file() {
-    let (mut shell, _) = Shell::new();
+    let (mut shell, _) = shell_with_provider();
     shell.succeed("earnest init notary --upstream https://127.0.0.1:1").await;
-    let file = shell.dir.path().join("notary.toml");
+    let file = shell.dir.join("notary.toml");
     let windows = format!("\u{feff}{}", shell.read("notary.toml").replace('\n', "\r\n"));
     fs::write(&file, windows.replace("127.0.0.1\"", "FILE\"")).unwrap();
 
@@ -277,4 +210,25 @@ async fn a_flag_beats_the_environment_which_beats_dotenv_which_beats_the_file() 
     fs::write(&file, windows.replace("listen =", "lisen =")).unwrap();
     let refusal = shell.refuse("earnest notary").await;
     assert!(refusal.contains("notary.toml, line 3: unknown field `lisen`"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_right_is_refused_before_any_connection() {
+    let mut shell = Shell::new();
+    let mut beacon = earnest_evidence::beacon::Chain::quicknet();
+    beacon.genesis += 1;
+    fs::write(shell.dir.join("beacon.json"), serde_json::to_vec(&beacon).unwrap()).unwrap();
+    // Nothing answers here.
+    let (address, listener) = any_port().await;
+    drop(listener);
+
+    let deploy = format!(
+        "earnest init key my.key
+         earnest deploy --rpc http://{address} --key my.key --token {SOME_ADDRESS} --beacon beacon.json"
+    );
+    let probe = format!("earnest probe https://{address} --ca beacon.json");
+    for (script, cause) in [(deploy, "parameters hash to"), (probe, "holds no PEM certificate")] {
+        let refusal = shell.refuse(&script).await;
+        assert!(refusal.contains(cause), "{refusal}");
+    }
 }
