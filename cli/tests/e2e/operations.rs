@@ -1,12 +1,18 @@
-//! What an operator relies on: readiness, metrics, logs and shutdown.
+//! What an operator relies on: readiness, metrics, logs, TLS and shutdown.
 
 use std::{fs, net::TcpListener, time::Duration};
 
-use earnest_sandbox::{Client, Role};
+use earnest_sandbox::{
+    Client, Role,
+    provider::{HOST, Model, Provider},
+};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{MESSAGES, Market, earnest, receipt_id, request};
+use crate::{
+    shell::Shell,
+    support::{MESSAGES, Market, PRICE, earnest, receipt_id, request},
+};
 
 const PROMPT: &str = "a-prompt-that-no-log-may-hold";
 
@@ -115,6 +121,47 @@ async fn the_proxy_limits_unpaid_requests_and_still_sells() {
     assert_eq!(statuses.last(), Some(&429));
     receipt_id(&market.chat("Hello").await);
     assert_eq!(stranger.get("/earnest/health").send().await.unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn a_buyer_buys_over_the_proxys_own_tls_only_if_it_trusts_the_certificate() {
+    let (mut market, mut shell) = (Market::start("--no-audit").await, Shell::new());
+    shell.dir = market.dir().into();
+    // A provider is made only for its files: a CA, and a certificate and key for `localhost`.
+    Provider::new(&shell.dir.join("tls"), "", Model::simulated(&[], 1)).unwrap();
+    let tls =
+        ["CERTIFICATE", "KEY"].map(|it| format!("EARNEST_PROXY__TLS__{it}=tls/provider.pem\n"));
+    fs::write(shell.dir.join(".env"), tls.concat()).unwrap();
+    market.kill(Role::Buyer).await;
+    market.kill_and_revive(Role::Proxy).await;
+
+    let by_address = market.endpoints().proxy.replace("http:", "https:");
+    let by_name = by_address.replace("127.0.0.1", HOST);
+    let ask = |roots, proxy| format!("SSL_CERT_FILE={roots} earnest ask Hello --set proxy={proxy}");
+    // The first is the upstream's CA, which the trust file has for legs alone.
+    for (roots, proxy) in [("provider-ca.pem", &by_name), ("tls/provider-ca.pem", &by_address)] {
+        let refusal = shell.refuse(&ask(roots, proxy)).await;
+        assert!(refusal.contains("invalid peer certificate"), "{refusal}");
+    }
+    assert_eq!((market.upstream_calls(), market.balances().await.unwrap()), (0, market.opening));
+
+    let said = shell.succeed(&ask("tls/provider-ca.pem", &by_name)).await;
+    assert!(said.contains("You wrote: Hello") && said.contains("\nvalid: "), "{said}");
+    assert_eq!(market.balances().await.unwrap().seller, market.opening.seller + PRICE);
+}
+
+#[tokio::test]
+async fn ask_and_the_shim_keep_keys_to_themselves() {
+    let (market, mut shell) = (Market::start("--no-audit").await, Shell::new());
+    shell.dir = market.dir().into();
+    // This reaches the sandbox's own buyer, but is not a loopback address.
+    let listen = market.setting_of(Role::Buyer, "listen").replace("127.0.0.1", "0.0.0.0");
+    let refusal = shell.refuse(&format!("earnest ask Hello --set listen={listen}")).await;
+    assert!(refusal.contains("listen must be a loopback address"), "{refusal}");
+
+    let keys = "EARNEST_API_KEY=secret UPSTREAM_API_KEY=secret REFERENCE_API_KEY=secret";
+    let given = shell.succeed(&format!("{keys} OTHER=passed earnest shim -- env")).await;
+    assert!(given.contains("OTHER=passed") && !given.contains("=secret"), "{given}");
 }
 
 #[tokio::test]
