@@ -133,6 +133,8 @@ impl Issuer {
 pub fn find_challenge<'a>(
     headers: impl IntoIterator<Item = &'a str>,
 ) -> Option<(PaymentChallenge, Demand)> {
+    // A credential repeats its challenge, so a longer one is of no use.
+    let headers = headers.into_iter().filter(|header| header.len() <= MAX_CREDENTIAL_BYTES);
     let mut challenges = PaymentChallenge::from_headers(headers).into_iter().flatten();
     let ours = challenges
         .find(|offer| offer.method.as_str() == METHOD && offer.intent.as_str() == INTENT)?;

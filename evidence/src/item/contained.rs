@@ -1,10 +1,8 @@
 //! What a self-contained request may hold, in each API.
 
-use std::sync::LazyLock;
-
 use earnest_harness::Call;
 use earnest_harness::api::{Api, Ask, InvalidRequest, with_stream_usage};
-use regex::bytes::Regex;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -67,17 +65,6 @@ const TOOL_FIELDS: &str = "type name description function custom parameters inpu
                            output_schema format strict cache_control defer_loading input_examples \
                            allowed_callers eager_input_streaming";
 
-/// `serde_json` reads the string under this key as more JSON, with a fresh limit on depth. Nested,
-/// it overflows the stack.
-const RAW_KEY: &str = "$serde_json::private::RawValue";
-
-/// An object that opens with [`RAW_KEY`], however its characters are escaped.
-static RAW_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
-    let spellings = |byte| format!(r"(?:\x{byte:02x}|\\u00(?i:{byte:02x}))");
-    let key: String = RAW_KEY.bytes().map(spellings).collect();
-    Regex::new(&format!(r#"(?-u)\{{\s*"{key}""#)).expect("the pattern is fixed")
-});
-
 pub(super) fn check(call: &Call, model: &str) -> Result<(), NotSelfContained> {
     let (api, ask, body) = parse(call)?;
     if ask.model != model {
@@ -95,9 +82,6 @@ pub(super) fn check(call: &Call, model: &str) -> Result<(), NotSelfContained> {
 pub(crate) fn parse(call: &Call) -> Result<(Api, Ask, Map<String, Value>), NotSelfContained> {
     let endpoint = || NotSelfContained::Endpoint(format!("{} {}", call.method, call.path));
     let api = call.api().filter(|_| call.method == "POST").ok_or_else(endpoint)?;
-    if RAW_OBJECT.is_match(&call.body) {
-        return Err(NotSelfContained::Field(RAW_KEY.to_owned()));
-    }
     let ask = Ask::read(api, &call.body)?;
     Ok((api, ask, json(&call.body)?))
 }

@@ -102,7 +102,8 @@ fn a_string_is_never_read_as_more_json() {
     let key = "$serde_json::private::RawValue";
     for spelling in [key, r"\u0024serde\u005Fjson::private::RawValue"] {
         let body = format!(r#"{{"model": "m", "metadata": {{ "{spelling}": "[[1]]"}}}}"#);
-        assert_eq!(item(CHAT, body).self_contained("m"), Err(Field(key.into())));
+        let refusal = item(CHAT, body).self_contained("m").unwrap_err();
+        assert!(matches!(refusal, Body(why) if why.to_string().contains("is reserved")));
     }
     assert_eq!(check(RESPONSES, json!({"input": json!({key: "1"}).to_string()})), Ok(()));
 }

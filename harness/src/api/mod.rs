@@ -8,6 +8,7 @@ mod request;
 mod responses;
 mod sse;
 mod strict_json;
+mod tree;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};

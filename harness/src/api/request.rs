@@ -66,8 +66,7 @@ const EXTRA_FIELDS: [&str; 8] = [
 ];
 
 /// Tools that the agent runs itself. Anthropic's have a date after the name.
-const CLIENT_TOOLS: [&str; 10] = [
-    "",
+const CLIENT_TOOLS: [&str; 9] = [
     "function",
     "custom",
     "namespace",
@@ -200,12 +199,25 @@ fn extras(body: &Value) -> BTreeSet<String> {
         EXTRA_FIELDS.into_iter().filter(|&field| !body[field].is_null() && body[field] != false);
     let tools = list(&body["tools"])
         .iter()
-        .map(|tool| text(&tool["type"]).trim_end_matches(|c: char| c.is_ascii_digit() || c == '_'))
+        .flat_map(kinds)
+        .map(|kind| kind.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_'))
         .filter(|kind| !CLIENT_TOOLS.contains(kind));
     let tiers = [text(&body["service_tier"]), text(&body["speed"])].into_iter().filter(|tier| {
         !["", "auto", "default", "flex", "standard", "standard_only"].contains(tier)
     });
     fields.chain(tools).chain(tiers).map(str::to_owned).collect()
+}
+
+/// With no type, a tool that has a name is the agent's own. Gateways read any other's fields, such
+/// as `googleSearch`, as the provider's tools.
+fn kinds(tool: &Value) -> Vec<&str> {
+    match (tool["type"].as_str(), tool.as_object()) {
+        (Some(kind), _) => vec![kind],
+        (None, Some(fields)) if !["name", "function"].iter().any(|it| fields.contains_key(*it)) => {
+            fields.keys().map(String::as_str).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// A Chat body that asks for usage on its stream. Every other value keeps its bytes and its place.

@@ -3,10 +3,10 @@
 //! Parsers disagree on which repeat wins, so a body could show a cheap model here and a dear one to
 //! the upstream.
 
-use std::fmt;
+use serde::de::{Deserialize, Error, IgnoredAny};
+use serde_json::{Value, value::RawValue};
 
-use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value, value::RawValue};
+use super::tree::Tree;
 
 /// Prompts are most of a body, and nothing that is read from it is this long.
 const MAX_KEPT_BYTES: usize = 1024;
@@ -15,10 +15,10 @@ const MAX_KEPT_BYTES: usize = 1024;
 const MAX_VALUES: usize = 1_000_000;
 
 pub(super) fn parse(json: &[u8]) -> serde_json::Result<Value> {
-    let parsed = outline(json).and_then(|outline| serde_json::from_slice(&outline));
+    let parsed = outline(json).and_then(|outline| Tree::Strict.read(&outline));
     // A syntax error is found again in the whole text, where its line and column are the caller's.
     let located = |error| serde_json::from_slice::<IgnoredAny>(json).err().unwrap_or(error);
-    parsed.map(|Strict(value)| value).map_err(located)
+    parsed.map_err(located)
 }
 
 /// `json` without its long strings, which the parser would unescape into a copy.
@@ -39,56 +39,5 @@ fn outline(mut json: &[u8]) -> serde_json::Result<Vec<u8>> {
         let kept = if string.len() > MAX_KEPT_BYTES { r#""(a long string)""# } else { string };
         outline.extend_from_slice(kept.as_bytes());
         json = &rest[string.len()..];
-    }
-}
-
-struct Strict(Value);
-
-impl<'de> Deserialize<'de> for Strict {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StrictVisitor).map(Self)
-    }
-}
-
-struct StrictVisitor;
-
-macro_rules! scalars {
-    ($($visit:ident: $type:ty),*) => {$(
-        fn $visit<E: Error>(self, value: $type) -> Result<Value, E> {
-            Ok(value.into())
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for StrictVisitor {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-
-    fn visit_unit<E: Error>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Value, A::Error> {
-        let mut array = Vec::new();
-        while let Some(Strict(element)) = elements.next_element()? {
-            array.push(element);
-        }
-        Ok(array.into())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut object = Map::new();
-        while let Some((key, Strict(value))) = entries.next_entry::<String, _>()? {
-            if object.contains_key(&key) {
-                return Err(A::Error::custom(format!("the key {key:?} appears twice")));
-            }
-            object.insert(key, value);
-        }
-        Ok(object.into())
     }
 }

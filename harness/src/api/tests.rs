@@ -90,14 +90,14 @@ fn stored_things_and_server_tools_are_found_but_tool_arguments_are_not() {
     let ask = ask(
         Api::Messages,
         json!({"model": "m", "container": "container_1", "service_tier": "priority",
-            "tools": [{"name": "mine"}, {"type": "bash_20250124"}, {"type": "web_search_20250305"}],
+            "tools": [{"name": "mine"}, {"googleSearch": {}}, {"type": "bash_20250124"}, {"type": "web_search_20250305"}],
             "messages": [
                 {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "input": {"file_id": "mine"}}]},
                 {"role": "user", "content": [{"type": "tool_result", "content": [
                     {"type": "document", "source": {"type": "file", "file_id": "file_1"}}]}]}]}),
     );
     assert_eq!(Vec::from_iter(ask.stored), ["container_1", "file_1"]);
-    assert_eq!(Vec::from_iter(ask.extras), ["priority", "web_search"]);
+    assert_eq!(Vec::from_iter(ask.extras), ["googleSearch", "priority", "web_search"]);
     assert!(ask.expands);
 }
 

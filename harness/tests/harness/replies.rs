@@ -6,13 +6,18 @@ const USAGE: &str = r#""usage":{"input_tokens":3,"output_tokens":5}"#;
 const COUNTED: Usage =
     Usage { input: 3, output: 5, cache_read: 0, cache_write: 0, cache_write_1h: 0 };
 
-/// Valid JSON that `serde_json::Value` refuses.
-fn awkward() -> [String; 4] {
+/// Valid JSON that `serde_json::Value` refuses, or overflows the stack on.
+fn awkward() -> [String; 5] {
     [
         "[".repeat(10_000) + &"]".repeat(10_000),
         "9".repeat(400),
         r#""\ud800""#.into(),
         r#"{"$serde_json::private::RawValue":1}"#.into(),
+        (0..100).fold("1".into(), |inner: String, _| {
+            let inner = inner.replace('\\', r"\u005c").replace('"', r"\u0022");
+            let object = format!(r#"{{"$serde_json::private::RawValue":"{inner}"}}"#);
+            "[".repeat(120) + &object + &"]".repeat(120)
+        }),
     ]
 }
 

@@ -131,14 +131,17 @@ async fn a_buyer_with_a_full_disk_refuses_new_calls_and_loses_none_in_flight() {
 async fn a_buyer_with_a_full_disk_still_disputes_a_bad_receipt() {
     let (mut market, model) = Model::market("--cheat overcharge").await;
     let buyer = take_over(&mut market, Role::Buyer).await;
-    let in_flight = market.send(CHAT, &request("In flight", true)).await;
-    let deal = market.status().await.deals[0].id;
-
-    buyer.fill_disk(true);
-    model.finish_streams();
-    assert!(market.settlement_of(deal).await.slashed > 0);
-    buyer.fill_disk(false);
-    assert!(in_flight.text().await.unwrap().contains("the price check failed"));
+    let full = async {
+        until("the call runs", async || (model.times_asked("In flight") > 0).then_some(())).await;
+        let deal = market.status().await.deals[0].id;
+        buyer.fill_disk(true);
+        model.finish_streams();
+        assert!(market.settlement_of(deal).await.slashed > 0);
+        buyer.fill_disk(false);
+    };
+    let body = request("In flight", true);
+    let (answer, ()) = tokio::join!(market.send(CHAT, &body), full);
+    assert!(answer.text().await.unwrap().contains("the price check failed"));
     assert_eq!(market.settle_and_reconcile().await.state, earnest_buyer::State::Stopped);
 }
 
