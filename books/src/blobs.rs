@@ -78,12 +78,16 @@ impl Key {
     }
 }
 
-/// Deletes all of a deal's values, a few at a time, so that other writes never wait long.
+/// Deletes all of a deal's values, a few at a time, so that other writes never wait long. Every
+/// delivery goes before any request.
 pub async fn delete(books: &Books, deal: B256) -> Result<(), Error> {
+    let left = query("SELECT 1 FROM blobs WHERE deal = $1 LIMIT 1").bind(deal);
     let some = query(
         "DELETE FROM blobs WHERE deal = $1 AND (kind, number) IN
-         (SELECT kind, number FROM blobs WHERE deal = $1 LIMIT 64)",
+         (SELECT kind, number FROM blobs WHERE deal = $1 ORDER BY kind DESC, number DESC LIMIT 64)",
     );
-    while books.execute(some.clone().bind(deal)).await? > 0 {}
+    while books.optional(left.clone()).await?.is_some() {
+        books.execute(some.clone().bind(deal)).await?;
+    }
     Ok(())
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use sqlx::{
-    AssertSqlSafe, Column, PgPool, Row as _, TypeInfo, ValueRef,
+    AssertSqlSafe, Column, Executor as _, PgPool, Row as _, TypeInfo, ValueRef,
     pool::PoolConnection,
     postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
 };
@@ -16,6 +16,9 @@ const CONNECTIONS: u32 = 16;
 
 /// Replicas that start together take turns at the schema.
 const SCHEMA_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext('earnest schema'))";
+
+/// A replica that vanishes mid-transaction would otherwise hold its rows for hours.
+const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'";
 
 #[derive(Clone)]
 pub(crate) struct Postgres(PgPool);
@@ -50,7 +53,10 @@ impl Postgres {
     }
 
     async fn connect(options: PgConnectOptions) -> Result<Self, Error> {
-        Ok(Self(PgPoolOptions::new().max_connections(CONNECTIONS).connect_with(options).await?))
+        let pool = PgPoolOptions::new().max_connections(CONNECTIONS);
+        let pool =
+            pool.after_connect(|db, _| Box::pin(async { db.execute(SETTINGS).await.map(drop) }));
+        Ok(Self(pool.connect_with(options).await?))
     }
 }
 

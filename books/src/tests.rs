@@ -53,6 +53,8 @@ async fn a_failed_job_leaves_nothing_and_the_next_one_works() {
     let books = Books::open(&location(&folder), &[COUNTER]).await.unwrap();
     let failed = books.write(|db| query(INCREMENT).execute(db).and(Err::<(), _>(Error::new("no"))));
     assert_eq!(failed.await.unwrap_err().to_string(), "the books failed: no");
+    let panicked = books.write::<()>(|db| panic!("{:?}", query(INCREMENT).execute(db)));
+    assert_eq!(panicked.await.unwrap_err().to_string(), "the books failed: a job panicked");
     books.execute(query(INCREMENT)).await.unwrap();
     assert_eq!(count(&books).await, 1);
 }

@@ -1,5 +1,7 @@
 //! Committing and migrating, the same way on either database.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use crate::{Connection, Error, query};
 
 pub(crate) type Job = Box<dyn FnOnce(&mut dyn Connection) -> Result<(), Error> + Send>;
@@ -11,13 +13,18 @@ pub(crate) fn commit(
 ) -> Result<(), Error> {
     let committed = query("BEGIN")
         .execute(db)
-        .and_then(|_| jobs.into_iter().try_for_each(|job| job(db)))
+        .and_then(|_| jobs.into_iter().try_for_each(|job| contained(job, db)))
         .and_then(|()| query("COMMIT").execute(db));
     if committed.is_err() {
         // This fails if SQLite has already rolled back, as it does when the disk is full.
         let _ = query("ROLLBACK").execute(db);
     }
     committed.map(drop)
+}
+
+/// A panic would otherwise end the writer, or leave half a transaction for the next job to commit.
+fn contained(job: Job, db: &mut dyn Connection) -> Result<(), Error> {
+    catch_unwind(AssertUnwindSafe(|| job(db))).unwrap_or_else(|_| Err(Error::new("a job panicked")))
 }
 
 pub(crate) fn migrate(db: &mut dyn Connection, migrations: &[&str]) -> Result<(), Error> {

@@ -204,6 +204,14 @@ impl Escrow {
         self.send(abi::withdrawCall).await
     }
 
+    /// Like [`withdraw`](Self::withdraw), where having no credit is no error.
+    pub async fn withdraw_any(&self) -> Result<(), Error> {
+        match self.withdraw().await {
+            Err(Error::Reverted(crate::Revert::NothingToPay)) => Ok(()),
+            withdrawn => withdrawn,
+        }
+    }
+
     /// Adds `amount` to the account's bond.
     pub async fn bond(&self, amount: u64) -> Result<(), Error> {
         self.pay(U256::from(amount), abi::bondCall { amount }).await

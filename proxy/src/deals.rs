@@ -1,4 +1,4 @@
-//! Agreeing deals, and a buyer's messages about one.
+//! The deals in use, and a buyer's messages about one.
 
 use std::{
     collections::HashMap,
@@ -12,27 +12,17 @@ use earnest_escrow::{
     DealState, Phase,
     method::{Code, Refusal},
 };
-use earnest_evidence::{
-    audit,
-    dispute::{SignedTerms, next_date_change},
-};
+use earnest_evidence::dispute::SignedTerms;
 use earnest_harness::{
-    B256, Signature, Signed, Usd,
-    signed::{Audit, Close, Inquiry, Release, Terms},
+    B256, Signature, Signed,
+    signed::{Close, Inquiry, Release, Terms},
 };
-use earnest_service::unix_time;
 use parking_lot::Mutex;
 
 use crate::{
     Proxy,
     books::{check_number, unavailable},
 };
-
-/// The longest that signed terms may wait to be opened.
-const MAX_OPENING_SECONDS: u64 = 15 * 60;
-
-/// How far a buyer's clock may run ahead of ours.
-const CLOCK_SKEW_SECONDS: u64 = 60;
 
 /// How old the latest block can be on a node that is keeping up.
 const BLOCK_TIME: Duration = Duration::from_secs(2);
@@ -71,61 +61,6 @@ impl Deals {
 }
 
 impl Proxy {
-    /// Signs terms that the seller can keep.
-    pub(crate) async fn sign_terms(&self, terms: Terms) -> Result<Signature, Refusal> {
-        self.vet(&terms, unix_time()).map_err(|detail| Code::BadRequest.because(detail))?;
-        let free = self.escrow.bond_of(terms.seller).await.map_err(unavailable)?.free();
-        if free < terms.penalty {
-            let detail = format!(
-                "the seller has {} of its bond free, which is below the penalty",
-                Usd(free)
-            );
-            return Err(Code::BadRequest.because(detail));
-        }
-        self.books
-            .add_offer(self.manifest.domain().digest(&terms), &terms)
-            .await
-            .map_err(unavailable)?;
-        Ok(self.signer.sign(self.manifest.domain(), terms).signature)
-    }
-
-    /// The contract checks the premium, the beacon and its margin.
-    fn vet(&self, terms: &Terms, now: u64) -> Result<(), String> {
-        let document = self.manifest.document();
-        let limits = &document.limits;
-        let audited = terms.audit != Audit::default();
-        let latest = now + CLOCK_SKEW_SECONDS;
-        let rules = [
-            (terms.seller == self.manifest.seller(), "name this seller"),
-            (terms.manifest == self.manifest.digest(), "name the current manifest"),
-            (terms.notaries == document.ruling_keys(), "list exactly the manifest's notaries"),
-            (
-                document.model(&terms.model).is_some() || (terms.model.is_empty() && !audited),
-                "name a model on sale",
-            ),
-            (terms.trancheCap <= limits.tranche.0, "keep within the manifest's tranche limit"),
-            (terms.penalty <= limits.penalty.0, "keep within the manifest's penalty limit"),
-            // Otherwise anyone could tie up the whole bond for nothing.
-            (terms.penalty <= terms.deposit, "have a deposit at least as large as the penalty"),
-            (terms.openBy <= latest + MAX_OPENING_SECONDS, "open within 15 minutes"),
-            (
-                terms.expiry <= latest.saturating_add(limits.deal_seconds),
-                "keep within the manifest's deal length",
-            ),
-            (
-                !(audited && document.tells_date()) || terms.expiry < next_date_change(now),
-                "end before the upstream's date changes",
-            ),
-        ];
-        if let Some((_, rule)) = rules.into_iter().find(|(kept, _)| !kept) {
-            return Err(format!("the terms must {rule}"));
-        }
-        if audited {
-            audit::validate(&terms.audit).map_err(|error| error.to_string())?;
-        }
-        Ok(())
-    }
-
     /// Takes on a deal that is open on chain, or notices that one has been topped up.
     pub(crate) async fn register(&self, agreement: SignedTerms) -> Result<(), Refusal> {
         let (domain, terms) = (self.manifest.domain(), &agreement.terms);

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
-use earnest_escrow::{DealState, Phase, Revert};
+use earnest_escrow::{DealState, Phase};
 use earnest_evidence::dispute::{Bundle, Claim};
 use earnest_harness::{B256, Manifest, Purchase, Signed, signed::Ruling};
 use earnest_notary::client::{RulingError, request_ruling_of_any};
@@ -12,7 +12,11 @@ use tokio::task::JoinSet;
 
 use crate::{Proxy, books::Account, deals::Deal};
 
-pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
+/// How many deals, payments or channels are seen to at once.
+pub(crate) const AT_ONCE: usize = 16;
+
+/// Why something that is done in the background must be tried again.
+pub(crate) type Setback = Box<dyn std::error::Error + Send + Sync>;
 
 /// Where a claim goes on in another bundle. Even the smallest sales reach this long before a bundle's limit on their count.
 const BUNDLE_BYTES: usize = 4 << 20;
@@ -45,7 +49,7 @@ impl Proxy {
     }
 
     /// Does whatever the deal's state on chain calls for. Safe to repeat, and to run on every replica.
-    async fn tend(&self, id: B256) -> Result<(), Failure> {
+    async fn tend(&self, id: B256) -> Result<(), Setback> {
         let deal = self.deal(id).await?;
         let (terms, chain) = (deal.terms(), self.read_chain(&deal).await?);
         // Read second, because the books take no more orders once they have seen a close.
@@ -55,7 +59,7 @@ impl Proxy {
             Phase::Open => {
                 // A release is safe in the books until the deal closes, so a small one is not worth the gas.
                 if self.redeem(&deal, &account, &chain, terms.trancheCap / 4).await? {
-                    self.withdraw().await?;
+                    self.escrow.withdraw_any().await?;
                 }
                 if unix_time() > terms.expiry && account.reserved == 0 {
                     self.escrow.request_close(terms).await?;
@@ -72,7 +76,7 @@ impl Proxy {
             // An order that is still running would leave its prompt behind.
             Phase::Settled if account.reserved > 0 => {}
             Phase::Settled => {
-                self.withdraw().await?;
+                self.escrow.withdraw_any().await?;
                 self.books.settled(deal.id(), self.keep_prompts).await?;
                 self.deals.forget(deal.id());
                 tracing::info!(deal = %deal.id(), chain.paid, chain.slashed, "a deal is settled");
@@ -88,7 +92,7 @@ impl Proxy {
         account: &Account,
         chain: &DealState,
         least: u64,
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, Setback> {
         let Some(release) = &account.release else { return Ok(false) };
         let worthwhile =
             release.message.total.min(chain.deposit).saturating_sub(chain.redeemed) > least;
@@ -104,7 +108,7 @@ impl Proxy {
         deal: &Deal,
         account: &Account,
         chain: &DealState,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Setback> {
         let released = account.release.as_ref().map_or(0, |release| release.message.total);
         let mut proved = chain.owed.max(chain.redeemed).max(released);
         if chain.faulted {
@@ -137,7 +141,7 @@ impl Proxy {
         &self,
         deal: &Deal,
         account: &Account,
-    ) -> Result<Option<Signed<Ruling>>, Failure> {
+    ) -> Result<Option<Signed<Ruling>>, Setback> {
         let manifest = Manifest::open(
             self.books.manifest(deal.terms().manifest).await?,
             self.manifest.domain(),
@@ -162,7 +166,7 @@ impl Proxy {
     }
 
     /// The sales above a number, until they fill a bundle.
-    async fn bundle_of_sales(&self, deal: B256, mut after: u64) -> Result<Vec<Purchase>, Failure> {
+    async fn bundle_of_sales(&self, deal: B256, mut after: u64) -> Result<Vec<Purchase>, Setback> {
         let (mut purchases, mut bytes) = (Vec::new(), 0);
         while bytes < BUNDLE_BYTES
             && let Some(purchase) = self.books.next_sale(deal, after).await?
@@ -173,12 +177,5 @@ impl Proxy {
             purchases.push(purchase);
         }
         Ok(purchases)
-    }
-
-    async fn withdraw(&self) -> Result<(), earnest_escrow::Error> {
-        match self.escrow.withdraw().await {
-            Err(earnest_escrow::Error::Reverted(Revert::NothingToPay)) => Ok(()),
-            withdrawn => withdrawn,
-        }
     }
 }

@@ -17,6 +17,7 @@ mod sell;
 mod server;
 mod stock;
 mod strays;
+mod terms;
 
 use std::{ops::Deref, sync::Arc};
 

@@ -3,9 +3,13 @@
 use std::{convert::Infallible, time::Duration};
 
 use earnest_escrow::Phase;
-use earnest_harness::signed::Terms;
+use earnest_harness::{B256, signed::Terms};
+use futures_util::{StreamExt, stream};
 
-use crate::{Proxy, keeper::Failure};
+use crate::{
+    Proxy,
+    keeper::{AT_ONCE, Setback},
+};
 
 impl Proxy {
     /// A buyer has two dispute windows after its last moment to open in which to register.
@@ -19,16 +23,22 @@ impl Proxy {
         }
     }
 
-    async fn sweep_offers(&self, grace: u64) -> Result<(), Failure> {
-        let now = self.escrow.now().await?;
-        for terms in self.books.lapsed_offers(now.saturating_sub(grace)).await? {
-            self.close_stray(&terms, now).await?;
+    async fn sweep_offers(&self, grace: u64) -> Result<(), Setback> {
+        let (now, mut after) = (self.escrow.now().await?, B256::ZERO);
+        loop {
+            let offers = self.books.lapsed_offers(now.saturating_sub(grace), after).await?;
+            let Some(&(last, _)) = offers.last() else { return Ok(()) };
+            let close = |(id, terms)| async move {
+                if let Err(cause) = self.close_stray(id, &terms, now).await {
+                    tracing::warn!(deal = %id, %cause, "closing an unused deal failed, and will be tried again");
+                }
+            };
+            stream::iter(offers).for_each_concurrent(AT_ONCE, close).await;
+            after = last;
         }
-        Ok(())
     }
 
-    async fn close_stray(&self, terms: &Terms, now: u64) -> Result<(), Failure> {
-        let id = self.manifest.domain().digest(terms);
+    async fn close_stray(&self, id: B256, terms: &Terms, now: u64) -> Result<(), Setback> {
         let (registered, chain) =
             (self.books.agreement(id).await?.is_some(), self.escrow.deal(id).await?);
         match chain.phase {

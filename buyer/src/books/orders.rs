@@ -120,16 +120,22 @@ impl Books {
         request: B256,
         retry: u32,
     ) -> Result<Option<ReceiptId>, Error> {
-        let claim = query(
-            "UPDATE orders SET retry = $2 WHERE rowid = (
-                SELECT rowid FROM orders WHERE rowid > (SELECT MAX(rowid) FROM orders) - $4
-                AND digest = $1 AND retry < $2 AND purpose = 'request' AND placed > $3 ORDER BY rowid DESC LIMIT 1
-             ) RETURNING deal, number",
+        let latest = query(
+            "SELECT deal, number FROM orders WHERE rowid > (SELECT MAX(rowid) FROM orders) - $4
+             AND digest = $1 AND retry < $2 AND purpose = 'request' AND placed > $3 ORDER BY rowid DESC LIMIT 1",
         );
-        let claim = claim.bind(request).bind(retry);
-        let claim = claim.bind(unix_time() - RETRY_SECONDS).bind(RETRY_ORDERS);
-        let row = self.db.write(|db| claim.optional(db)).await?;
-        row.as_ref().map(receipt_id).transpose()
+        let latest = latest.bind(request).bind(retry);
+        let latest = latest.bind(unix_time() - RETRY_SECONDS).bind(RETRY_ORDERS);
+        // A reader does the search, so that other orders are booked meanwhile.
+        while let Some(row) = self.db.optional(latest.clone()).await? {
+            let claim =
+                "UPDATE orders SET retry = $3 WHERE deal = $1 AND number = $2 AND retry < $3";
+            let id = receipt_id(&row)?;
+            if self.db.execute(of_order(claim, id).bind(retry)).await? > 0 {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
     }
 
     pub(crate) async fn earlier(&self, id: ReceiptId) -> Result<Earlier, Error> {
@@ -241,11 +247,12 @@ impl Books {
     }
 
     async fn read_purchase(&self, row: &Row) -> Result<Option<Purchase>, Error> {
+        // In the reverse of the order in which they are deleted.
+        let call = self.read_call(row).await?;
         let delivery = self.blob(key(receipt_id(row)?, Kind::Delivery)).await?;
         if delivery.is_empty() {
             return Ok(None);
         }
-        let call = self.read_call(row).await?;
         Purchase::from_delivery(call, row.json("signed")?, &delivery).map(Some).map_err(Error::new)
     }
 }

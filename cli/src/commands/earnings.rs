@@ -51,7 +51,7 @@ pub async fn run(Args { withdraw, identity, consent }: Args) -> anyhow::Result<E
         .moving(redeemable + credit, Place::Credit, Place::Wallet);
     // A running proxy may get to any of these first.
     let unless_done = |sent| match sent {
-        Err(Reverted(Revert::NothingNew | Revert::DealNotLive | Revert::NothingToPay)) => Ok(()),
+        Err(Reverted(Revert::NothingNew | Revert::DealNotLive)) => Ok(()),
         sent => sent,
     };
     let send = async {
@@ -60,7 +60,7 @@ pub async fn run(Args { withdraw, identity, consent }: Args) -> anyhow::Result<E
                 unless_done(seller.escrow.redeem(deal.terms(), release).await)?;
             }
         }
-        unless_done(seller.escrow.withdraw().await)?;
+        seller.escrow.withdraw_any().await?;
         Ok(json!({}))
     };
     consent.carry_out(plan, send).await

@@ -61,5 +61,7 @@ CREATE TABLE stored_replies (
 
 CREATE TABLE replicas (
     id BIGINT PRIMARY KEY,
-    seen BIGINT NOT NULL
+    -- Its latest heartbeat, and the first of an unbroken run of them.
+    seen BIGINT NOT NULL,
+    since BIGINT NOT NULL
 );

@@ -26,6 +26,9 @@ const MIGRATIONS: [&str; 3] = [blobs::TABLE, include_str!("1.sql"), include_str!
 /// A replica that has been silent this long is taken for dead, and its running orders for failed.
 const REPLICA_TIMEOUT_SECONDS: u64 = 15;
 
+/// A longer gap between two of its own heartbeats tells a replica that the books were down.
+const UNBROKEN_SECONDS: u64 = 9;
+
 #[derive(Clone)]
 pub(crate) struct Books {
     db: earnest_books::Books,
@@ -52,19 +55,22 @@ impl Books {
     pub(crate) async fn heartbeat(&self) -> Result<(), Error> {
         let now = unix_time();
         let alive = query(
-            "INSERT INTO replicas (id, seen) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen = $2",
+            "INSERT INTO replicas (id, seen, since) VALUES ($1, $2, $2) ON CONFLICT (id) DO UPDATE
+             SET seen = $2, since = CASE WHEN replicas.seen > $3 THEN replicas.since ELSE $2 END",
         );
-        self.db.execute(alive.bind(self.replica).bind(now)).await?;
+        let alive = alive.bind(self.replica).bind(now).bind(now - UNBROKEN_SECONDS);
+        // While the books were down every replica was silent, so that time is held against none.
+        let dead = query(
+            "DELETE FROM replicas WHERE seen <= $2 AND (SELECT since FROM replicas WHERE id = $1) <= $2",
+        );
+        let dead = dead.bind(self.replica).bind(now - REPLICA_TIMEOUT_SECONDS);
+        self.db.write(|db| alive.execute(db).and_then(|_| dead.execute(db))).await?;
 
         let orphans = query(
             "SELECT deal, number, replica FROM orders WHERE state = 'running'
-             AND (replica NOT IN (SELECT id FROM replicas WHERE seen > $1) OR started < $2)",
+             AND (replica NOT IN (SELECT id FROM replicas) OR started < $1)",
         );
-        for row in self
-            .db
-            .all(orphans.bind(now - REPLICA_TIMEOUT_SECONDS).bind(now - 2 * MAX_CALL.as_secs()))
-            .await?
-        {
+        for row in self.db.all(orphans.bind(now - 2 * MAX_CALL.as_secs())).await? {
             self.fail(row.id("deal")?, row.number("number")?, row.number("replica")?).await?;
         }
         Ok(())

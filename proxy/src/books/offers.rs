@@ -14,11 +14,17 @@ impl Books {
         self.db.execute(insert).await.map(drop)
     }
 
-    /// Some of those that could no longer be opened at `time`.
-    pub(crate) async fn lapsed_offers(&self, time: u64) -> Result<Vec<Terms>, Error> {
-        let select =
-            query("SELECT terms FROM offers WHERE open_by < $1 ORDER BY open_by DESC LIMIT 256");
-        self.db.all(select.bind(time)).await?.iter().map(|row| row.json("terms")).collect()
+    /// A page of those that could no longer be opened at `time`, from the id `after` on.
+    pub(crate) async fn lapsed_offers(
+        &self,
+        time: u64,
+        after: B256,
+    ) -> Result<Vec<(B256, Terms)>, Error> {
+        let select = query(
+            "SELECT id, terms FROM offers WHERE open_by < $1 AND id > $2 ORDER BY id LIMIT 256",
+        );
+        let rows = self.db.all(select.bind(time).bind(after)).await?;
+        rows.iter().map(|row| Ok((row.id("id")?, row.json("terms")?))).collect()
     }
 
     pub(crate) async fn remove_offer(&self, id: B256) -> Result<(), Error> {

@@ -100,17 +100,13 @@ impl Books {
 
     /// True if the order was sold. Otherwise it is now void, unless it is running.
     pub(crate) async fn sold_or_void(&self, deal: B256, number: u64) -> Result<bool, Refusal> {
-        let order = self.db.write(move |db| {
-            {
-                lock(db, deal)?;
+        let order = self.db.write(move |db| { lock(db, deal)?;
                 let void = query(
                     "INSERT INTO orders (deal, number, state) VALUES ($1, $2, 'void') ON CONFLICT (deal, number)
                      DO UPDATE SET state = CASE orders.state WHEN 'failed' THEN 'void' ELSE orders.state END
                      RETURNING state",
                 );
-                void.bind(deal).bind(number).one(db)
-            }
-        });
+                void.bind(deal).bind(number).one(db) });
         match order.await.map_err(unavailable)?.text("state").map_err(unavailable)? {
             Some("running") => Err(Code::Running.because("the order is still running")),
             state => Ok(state == Some("sold")),

@@ -7,7 +7,7 @@ use earnest_service::{persist, unix_time};
 use serde::Deserialize;
 
 use super::{
-    Admission, Books, REPLICA_TIMEOUT_SECONDS, channels,
+    Admission, Books, channels,
     evidence::{self, Evidence},
     unavailable,
 };
@@ -75,12 +75,15 @@ impl Books {
         persist("booking a sale", || {
             let (payment, evidence, update) = (payment.clone(), evidence.clone(), update.clone());
             self.db.write(move |db| {
-                let ours = end(db, &payment, replica, Some(price))?;
-                if ours {
+                if end(db, &payment, replica, Some(price))? {
                     update.execute(db)?;
                     evidence.put(db, payment.id, 0)?;
                 }
-                Ok(ours)
+                // An earlier try may have been committed, and only its confirmation lost.
+                let sold = query(
+                    "SELECT 1 FROM payments WHERE id = $1 AND replica = $2 AND state = 'sold'",
+                );
+                Ok(sold.bind(payment.id).bind(replica).optional(db)?.is_some())
             })
         })
         .await
@@ -95,9 +98,9 @@ impl Books {
     pub(crate) async fn free_orphaned_payments(&self) -> Result<(), Error> {
         let orphans = query(
             "SELECT payment, replica FROM payments WHERE state = 'running'
-             AND (replica NOT IN (SELECT id FROM replicas WHERE seen > $1) OR due < $2)",
+             AND (replica NOT IN (SELECT id FROM replicas) OR due < $1)",
         );
-        let orphans = orphans.bind(unix_time() - REPLICA_TIMEOUT_SECONDS).bind(unix_time());
+        let orphans = orphans.bind(unix_time());
         for row in self.db.all(orphans).await? {
             self.give_back(row.json("payment")?, row.number("replica")?).await?;
         }

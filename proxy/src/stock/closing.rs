@@ -12,11 +12,11 @@ use tempo_alloy::contracts::precompiles::{
     TIP20_CHANNEL_RESERVE_ADDRESS as RESERVE,
 };
 
-use super::{
-    Rails,
-    keeper::{AT_ONCE, Failure, TICK},
+use super::{Rails, keeper::TICK};
+use crate::{
+    books::Channel,
+    keeper::{AT_ONCE, Setback},
 };
-use crate::books::Channel;
 
 /// A payer can take back its whole deposit this long after it asks to close.
 pub(super) const GRACE_SECONDS: u64 = 15 * 60;
@@ -47,7 +47,7 @@ impl Rails {
         &self,
         id: B256,
         state: &ChannelState,
-    ) -> Result<Option<B256>, Failure> {
+    ) -> Result<Option<B256>, Setback> {
         let channel = self.books.stop_channel(id).await?;
         let asked = u64::from(state.closeRequestedAt);
         if channel.reserved > 0
@@ -69,7 +69,7 @@ impl Rails {
         Ok(closed)
     }
 
-    async fn tend_channels(&self, channels: &[Channel]) -> Result<(), Failure> {
+    async fn tend_channels(&self, channels: &[Channel]) -> Result<(), Setback> {
         let ids = channels.iter().map(|channel| channel.id).collect();
         let read = reserve::getChannelStatesBatchCall { channelIds: ids };
         let states = self.stock.chain.read(RESERVE, read).await?;
@@ -85,7 +85,7 @@ impl Rails {
         Ok(())
     }
 
-    async fn tend_channel(&self, channel: &Channel, state: &ChannelState) -> Result<(), Failure> {
+    async fn tend_channel(&self, channel: &Channel, state: &ChannelState) -> Result<(), Setback> {
         let (now, idle) = (unix_time(), u64::from(self.stock.config.idle_seconds));
         let stale = now > (channel.used + idle).min(channel.opened + LIFETIME_SECONDS);
         if channel.is_open && state.closeRequestedAt == 0 && !stale {

@@ -8,12 +8,12 @@ use futures_util::{StreamExt, stream};
 use tempo_alloy::contracts::precompiles::ITIP20;
 
 use super::{Payment, Rail, Rails, chain::Outcome};
-use crate::books::Standing;
-
-pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+use crate::{
+    books::Standing,
+    keeper::{AT_ONCE, Setback},
+};
 
 pub(super) const TICK: Duration = Duration::from_secs(1);
-pub(super) const AT_ONCE: usize = 16;
 
 impl Rails {
     /// Runs even with the rails turned off, since money may still be owed from when they were on.
@@ -49,7 +49,7 @@ impl Rails {
         purpose: B256,
         to: Address,
         call: impl SolCall,
-    ) -> Result<Option<B256>, Failure> {
+    ) -> Result<Option<B256>, Setback> {
         let (chain, last) = (&self.stock.chain, self.books.transaction(purpose).await?);
         if let Some(last) = &last {
             match chain.outcome(last.watch).await? {
@@ -69,7 +69,7 @@ impl Rails {
         Ok(None)
     }
 
-    async fn tend_payment(&self, payment: &Payment, standing: Standing) -> Result<(), Failure> {
+    async fn tend_payment(&self, payment: &Payment, standing: Standing) -> Result<(), Setback> {
         let chain = &self.stock.chain;
         match (standing, &payment.rail) {
             (Standing::Pending, Rail::Charge { transfer, .. }) => {

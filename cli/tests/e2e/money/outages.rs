@@ -157,11 +157,14 @@ async fn a_seller_with_a_full_disk_refuses_new_orders_and_still_collects() {
     let in_flight = hand.send(&stream, &order).await.unwrap();
 
     proxy.fill_disk(true);
+    let filled = tokio::time::Instant::now();
     model.finish_streams();
     let refusal = hand.send(&refused, &deal.order(2, &refused, |_| {})).await.unwrap_err();
     assert_eq!((refusal.code, model.times_asked("Refused")), (Code::Unavailable, 0));
     hand.escrow.request_close(closed.terms()).await.unwrap();
     assert_eq!(market.settlement_of(closed.id).await.paid, PRICE);
+    // For longer than a replica may be silent.
+    tokio::time::sleep_until(filled + Duration::from_secs(17)).await;
     proxy.fill_disk(false);
 
     in_flight.bytes().await.unwrap();
