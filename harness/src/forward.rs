@@ -15,8 +15,7 @@ use crate::{
 pub(crate) struct Forward {
     manifest: Manifest,
     api: Option<Api>,
-    task: Task,
-    task_given: bool,
+    pub(crate) task: Task,
     opener: Option<Box<Opener>>,
     head: Option<Head>,
     body: Vec<u8>,
@@ -30,17 +29,13 @@ impl Forward {
             manifest: manifest.clone(),
             api: call.api(),
             task: Task::new(order, FORWARD_NODE, (upstream, &manifest.upstreams()[upstream]), call),
-            task_given: false,
+
             opener: None,
             head: None,
             body: Vec::new(),
             reader: None,
             ended: false,
         }
-    }
-
-    pub(crate) fn task(&mut self) -> Option<Task> {
-        (!std::mem::replace(&mut self.task_given, true)).then(|| self.task.clone())
     }
 
     pub(crate) fn push(&mut self, step: &Step, deadline: u64) -> Result<Vec<Progress>, Failure> {

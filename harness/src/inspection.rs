@@ -83,11 +83,11 @@ impl Inspection {
         Self::within(manifest, call, quote, order, digest, Allowance::default())
     }
 
-    /// The leg of a route that forwards, given once. A seller runs it; others need not ask.
-    pub fn tasks(&mut self) -> Vec<Task> {
-        match &mut self.course {
-            Course::Forward(forward) => Vec::from_iter(forward.task()),
-            Course::Graph(..) => Vec::new(),
+    /// The leg of a route that forwards. A seller runs it; others need not ask.
+    pub fn task(&self) -> Option<Task> {
+        match &self.course {
+            Course::Forward(forward) => Some(forward.task.clone()),
+            Course::Graph(..) => None,
         }
     }
 

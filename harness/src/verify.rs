@@ -3,8 +3,8 @@
 use alloy_primitives::B256;
 
 use crate::{
-    Answer, Failure, Inspection, Legs, Manifest, Purchase, Usd, graph::Allowance,
-    inspection::Finished, root, signed::Receipt,
+    Answer, Failure, Inspection, Manifest, Purchase, Usd, graph::Allowance, inspection::Finished,
+    root,
 };
 
 /// A purchase that has passed every check.
@@ -75,13 +75,6 @@ impl Inspection {
         let (due, answer) = self.receipt(order.digest(domain), legs).ok()?;
         (receipt.message == due && receipt.is_by(domain, manifest.seller()))
             .then(|| Verified { answer, receipt: receipt.digest(domain) })
-    }
-}
-
-impl Receipt {
-    /// The one receipt that is true of an answer and the legs that gave it.
-    pub fn of(order: B256, legs: &Legs, answer: &Answer) -> Self {
-        Self { order, root: root(legs), output: answer.digest(), price: answer.price }
     }
 }
 

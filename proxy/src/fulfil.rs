@@ -14,7 +14,7 @@ use earnest_leg::{Attested, Credential, NotaryLink, Prover, ProverConfig, Reply}
 use futures_util::{
     Stream, StreamExt, TryFutureExt,
     future::{BoxFuture, ready},
-    stream::{self, SelectAll},
+    stream,
 };
 use tokio::sync::mpsc;
 
@@ -132,11 +132,11 @@ impl Runner {
             return Ok(Sale { legs, receipt, stored: Vec::new() });
         }
 
-        let (mut legs, mut assembly) = (SelectAll::new(), Assembly::default());
-        legs.extend(inspection.tasks().into_iter().map(|task| self.prove(&call, task).boxed()));
+        let task = inspection.task().expect("a route that has no graph forwards");
+        let (mut steps, mut assembly) = (self.prove(&call, task).boxed(), Assembly::default());
         // A step that fails, or the end of an answer that has no price, would be given for nothing.
         let mut ending = Vec::new();
-        while let Some(step) = legs.next().await.transpose()? {
+        while let Some(step) = steps.next().await.transpose()? {
             assembly.push(&step).map_err(|error| failed(&error))?;
             inspection.push(&step).map_err(|error| failed(&error))?;
             match inspection.has_ended() {

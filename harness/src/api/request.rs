@@ -43,7 +43,7 @@ pub enum InvalidRequest {
     /// A field is missing or of the wrong type.
     #[error("the body's {0:?} must be {1}")]
     Field(&'static str, &'static str),
-    /// A top-level field that some servers would read as another.
+    /// A field that some servers would read as another.
     #[error("the body's field {0:?} must be in lower-case ASCII")]
     Spelling(String),
     /// The route's graph cannot start on the body.
@@ -82,6 +82,35 @@ const CLIENT_TOOLS: [&str; 9] = [
 const MEDIA: [&str; 7] =
     ["image", "image_url", "input_image", "document", "file", "input_file", "input_audio"];
 
+/// The fields below the top level that decide a price, or name something stored.
+const READ_WITHIN: [&str; 14] = [
+    "include_usage",
+    "type",
+    "id",
+    "role",
+    "content",
+    "encrypted_content",
+    "source",
+    "file",
+    "file_id",
+    "file_ids",
+    "vector_store_ids",
+    "container",
+    "output",
+    "audio",
+];
+
+/// The fields of the agent's own tool that hold an object.
+const TOOL_OBJECTS: [&str; 7] = [
+    "function",
+    "custom",
+    "parameters",
+    "input_schema",
+    "output_schema",
+    "format",
+    "cache_control",
+];
+
 impl Ask {
     /// Reads a request to `api`.
     pub fn read(api: Api, body: &[u8]) -> Result<Self, InvalidRequest> {
@@ -117,15 +146,12 @@ impl Ask {
                 || body["stream_options"]["include_usage"] == true,
             // Another API's limit would be ignored upstream, and so bounds nothing.
             max_output: match api {
-                Api::Chat => limits[0].max(limits[1]),
-                Api::Messages => limits[0],
-                Api::Responses => limits[2],
-            }
-            // Some servers read zero as no limit.
-            .filter(|&limit| limit > 0),
+                Api::Chat => bound(&limits[..2]),
+                Api::Messages => bound(&limits[..1]),
+                Api::Responses => bound(&limits[2..]),
+            },
             choices: whole_number("n")?.unwrap_or(1).max(1),
-            logprobs: whole_number("top_logprobs")?
-                .map_or(u64::from(body["logprobs"] == true), |top| top.saturating_add(1)),
+            logprobs: logprobs(&body, whole_number("top_logprobs")?),
             expands: false,
             extras: extras(&body),
             stored: BTreeSet::new(),
@@ -133,7 +159,9 @@ impl Ask {
         for field in ["previous_response_id", "conversation", "container", "prompt"] {
             ask.note_stored(&body[field]);
         }
+        check_spelling(&body["stream_options"])?;
         for tool in list(&body["tools"]) {
+            [tool, &tool["container"]].into_iter().try_for_each(check_spelling)?;
             // A container is named by a string, or is a new one that may list files.
             let container = &tool["container"];
             let ids = list(&tool["vector_store_ids"]).iter().chain(list(&container["file_ids"]));
@@ -141,16 +169,17 @@ impl Ask {
                 .for_each(|id| ask.note_stored(id));
         }
         for field in ["messages", "system", "input"] {
-            ask.scan_content(&body[field]);
+            ask.scan_content(&body[field])?;
         }
         ask.expands |= !ask.extras.is_empty() || !ask.stored.is_empty();
         Ok(ask)
     }
 
     /// Walks messages and their blocks, but not tool arguments, which are the agent's own data.
-    fn scan_content(&mut self, content: &Value) {
+    fn scan_content(&mut self, content: &Value) -> Result<(), InvalidRequest> {
+        check_spelling(content)?;
         match content {
-            Value::Array(parts) => parts.iter().for_each(|part| self.scan_content(part)),
+            Value::Array(parts) => parts.iter().try_for_each(|part| self.scan_content(part)),
             Value::Object(part) => {
                 let kind = text(&content["type"]);
                 self.expands |= MEDIA.contains(&kind) || part.contains_key("encrypted_content");
@@ -166,11 +195,11 @@ impl Ask {
                 if by_reference {
                     self.note_stored(&content["id"]);
                 }
-                for field in ["content", "source", "file", "output"] {
-                    self.scan_content(&content[field]);
-                }
+                ["content", "source", "file", "output"]
+                    .into_iter()
+                    .try_for_each(|field| self.scan_content(&content[field]))
             }
-            _ => {}
+            _ => Ok(()),
         }
     }
 
@@ -179,6 +208,30 @@ impl Ask {
             self.stored
                 .insert(reference.as_str().map_or_else(|| reference.to_string(), str::to_owned));
         }
+    }
+}
+
+/// The highest of the limits that are given. Some servers read zero as no limit.
+fn bound(limits: &[Option<u64>]) -> Option<u64> {
+    limits.iter().flatten().copied().max().filter(|_| !limits.contains(&Some(0)))
+}
+
+fn logprobs(body: &Value, top: Option<u64>) -> u64 {
+    let included = list(&body["include"]).iter().any(|part| text(part).ends_with("logprobs"));
+    let each = top.unwrap_or(0).saturating_add(u64::from(included || body["logprobs"] == true));
+    // A Responses stream sends them again as its part, its item and the whole end.
+    if included { each.saturating_mul(5) } else { each }
+}
+
+/// Refuses a key that a server written in Go would take for one of [`READ_WITHIN`].
+fn check_spelling(object: &Value) -> Result<(), InvalidRequest> {
+    let passes_for =
+        |key: &String, read: &str| key != read && key.to_uppercase() == read.to_uppercase();
+    let mut keys = object.as_object().into_iter().flat_map(Map::keys);
+    let unusual = |key: &&String| !key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_'));
+    match keys.find(|key| unusual(key) && READ_WITHIN.iter().any(|read| passes_for(key, read))) {
+        Some(key) => Err(InvalidRequest::Spelling(key.clone())),
+        None => Ok(()),
     }
 }
 
@@ -208,16 +261,13 @@ fn extras(body: &Value) -> BTreeSet<String> {
     fields.chain(tools).chain(tiers).map(str::to_owned).collect()
 }
 
-/// With no type, a tool that has a name is the agent's own. Gateways read any other's fields, such
-/// as `googleSearch`, as the provider's tools.
-fn kinds(tool: &Value) -> Vec<&str> {
-    match (tool["type"].as_str(), tool.as_object()) {
-        (Some(kind), _) => vec![kind],
-        (None, Some(fields)) if !["name", "function"].iter().any(|it| fields.contains_key(*it)) => {
-            fields.keys().map(String::as_str).collect()
-        }
-        _ => Vec::new(),
-    }
+/// A tool's type. In one that looks like the agent's own, gateways take any other object, such as
+/// `googleSearch`, for a tool of the provider's.
+fn kinds(tool: &Value) -> impl Iterator<Item = &str> {
+    let kind = tool["type"].as_str();
+    let fields = tool.as_object().filter(|_| matches!(kind, None | Some("function" | "custom")));
+    let others = fields.into_iter().flatten().filter(|(_, value)| value.is_object());
+    others.map(|(name, _)| name.as_str()).filter(|name| !TOOL_OBJECTS.contains(name)).chain(kind)
 }
 
 /// A Chat body that asks for usage on its stream. Every other value keeps its bytes and its place.

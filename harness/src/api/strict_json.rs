@@ -26,7 +26,9 @@ fn outline(mut json: &[u8]) -> serde_json::Result<Vec<u8>> {
     let (mut outline, mut values) = (Vec::new(), 0);
     loop {
         let (marks, rest) = json.split_at(memchr::memchr(b'"', json).unwrap_or(json.len()));
-        values += memchr::memchr3_iter(b',', b'[', b'{', marks).count();
+        // A list or an object starts with room for four.
+        values += memchr::memchr_iter(b',', marks).count();
+        values += 4 * memchr::memchr2_iter(b'[', b'{', marks).count();
         if values > MAX_VALUES {
             return Err(Error::custom(format!("it has more than {MAX_VALUES} values")));
         }

@@ -90,7 +90,7 @@ fn stored_things_and_server_tools_are_found_but_tool_arguments_are_not() {
     let ask = ask(
         Api::Messages,
         json!({"model": "m", "container": "container_1", "service_tier": "priority",
-            "tools": [{"name": "mine"}, {"googleSearch": {}}, {"type": "bash_20250124"}, {"type": "web_search_20250305"}],
+            "tools": [{"name": "mine", "input_schema": {}, "googleSearch": {}}, {"type": "bash_20250124"}, {"type": "web_search_20250305"}],
             "messages": [
                 {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "input": {"file_id": "mine"}}]},
                 {"role": "user", "content": [{"type": "tool_result", "content": [
@@ -106,6 +106,8 @@ fn only_the_apis_own_output_limit_counts() {
     assert_eq!(ask(Api::Responses, json!({"model": "m", "max_tokens": 1})).max_output, None);
     let both = json!({"model": "m", "max_tokens": 1, "max_completion_tokens": 9});
     assert_eq!(ask(Api::Chat, both).max_output, Some(9));
+    let zero = json!({"model": "m", "max_tokens": 5, "max_completion_tokens": 0});
+    assert_eq!(ask(Api::Chat, zero).max_output, None);
 }
 
 #[test]
@@ -114,6 +116,17 @@ fn a_body_that_could_be_read_two_ways_is_refused() {
     assert!(matches!(twice, Err(InvalidRequest::Json(error)) if error.contains("appears twice")));
     let cased = Ask::read(Api::Chat, br#"{"model":"cheap","Model":"dear"}"#);
     assert_eq!(cased, Err(InvalidRequest::Spelling("Model".into())));
+    for (field, value, key) in [
+        ("stream_options", json!({"include_usage": true, "Include_Usage": false}), "Include_Usage"),
+        ("tools", json!([{"name": "f", "Type": "web_search"}]), "Type"),
+        ("messages", json!([{"cacheKey": 1, "content": [{"ſource": {}}]}]), "ſource"),
+    ] {
+        let body = json!({"model": "m", field: value}).to_string();
+        assert_eq!(
+            Ask::read(Api::Chat, body.as_bytes()),
+            Err(InvalidRequest::Spelling(key.into()))
+        );
+    }
 }
 
 #[test]

@@ -80,7 +80,7 @@ pub fn sell(
             legs.merge(evidence);
         }
     }
-    let receipt = SELLER.sign(&DOMAIN, Receipt::of(digest, &legs, &inspection.finish()?));
+    let receipt = SELLER.sign(&DOMAIN, inspection.receipt(digest, &legs)?.0);
     Ok(Purchase { call, order: BUYER.sign(&DOMAIN, order), legs, receipt })
 }
 

@@ -19,7 +19,7 @@ use earnest_evidence::{
 use earnest_harness::{
     Address, B256, Call, Domain, Inspection, Legs, Manifest, Purchase, Signed, Signer, Usd,
     delivery,
-    signed::{Audit, Order, Receipt, Ruling, Terms},
+    signed::{Audit, Order, Ruling, Terms},
     verify,
 };
 use earnest_leg::{Credential, NotaryLink, Prover, ProverConfig, Reply};
@@ -193,7 +193,7 @@ impl Market {
         let (quote, digest) = (self.manifest.quote(&call).unwrap(), order.digest(&DOMAIN));
         let mut inspection =
             Inspection::new(&self.manifest, &call, quote, &order.message, digest).unwrap();
-        let task = inspection.tasks().remove(0);
+        let task = inspection.task().unwrap();
         let key = Credential::new(API_KEY.into()).unwrap();
         let leg = match self.prover.call(&task.request, Some(&key)).await.unwrap() {
             Reply::Attested(reply) => reply.into_leg().await.unwrap(),
@@ -203,7 +203,7 @@ impl Market {
         for step in delivery::steps(&legs) {
             inspection.push(&step).unwrap();
         }
-        let receipt = Receipt::of(digest, &legs, &inspection.finish().unwrap());
+        let (receipt, _) = inspection.receipt(digest, &legs).unwrap();
         Purchase { call, order, legs, receipt: self.seller.sign(&DOMAIN, receipt) }
     }
 }
