@@ -22,8 +22,8 @@ use crate::{
     transaction::{Job, commit},
 };
 
-/// Evidence is most of what is written, and large pages take it in fewer writes.
-const PRAGMAS: &str = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
+/// Larger pages take evidence in fewer writes, and smaller ones waste less on each row.
+const PRAGMAS: &str = "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
 
 /// The most jobs that share a transaction.

@@ -5,7 +5,7 @@ use earnest_evidence::{
     generate::{self, Family},
     item::Item,
 };
-use earnest_harness::{B256, Call, Manifest, Usd, api::Ask};
+use earnest_harness::{Call, Manifest, Usd, api::Ask};
 use earnest_service::unix_time;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Buyer, Error,
     deal::{Deal, Plan, Questions},
+    error::unauditable,
     lanes::LaneKey,
     order::{Purpose, Wanted},
     reply::Outlet,
@@ -83,8 +84,7 @@ impl Buyer {
             |item: &&Item| Ask::read(item.call.api()?, &item.call.body).ok().as_ref().map(setting);
         let mut own: Vec<_> =
             self.inputs.pool.iter().filter(|item| asks(item) == wanted).cloned().collect();
-        generate::dress(&mut own, &sample.call)
-            .map_err(|error| Error::Unauditable(error.to_string()))?;
+        generate::dress(&mut own, &sample.call).map_err(unauditable)?;
         Ok(own)
     }
 
@@ -94,10 +94,8 @@ impl Buyer {
         sample: &Priced,
         held_out: Vec<Item>,
     ) -> Result<Profile, Error> {
-        let questions = earnest_harness::digest::of_fields(
-            lane,
-            held_out.iter().map(|item| item.call.digest()),
-        );
+        let questions =
+            earnest_harness::digest::of_fields(lane, held_out.iter().map(generate::identity));
         let measured = match self.books.measured(questions).await? {
             Some(measured) => measured,
             None => {
@@ -105,8 +103,7 @@ impl Buyer {
                     true => Calibration::generated(&sample.call, rand::random()),
                     false => Calibration::of_items(held_out),
                 };
-                let calibration =
-                    calibration.map_err(|error| Error::Unauditable(error.to_string()))?;
+                let calibration = calibration.map_err(unauditable)?;
                 let mut deal = None;
                 let measured = self.run_calibration(lane, calibration, &mut deal).await;
                 deal.iter().for_each(|deal| self.retire(deal));
@@ -174,7 +171,7 @@ impl Buyer {
             let (passed, prices): (Vec<_>, Vec<_>) =
                 results.into_iter().collect::<Result<_, _>>()?;
             cost += prices.iter().sum::<u64>();
-            calibration.record(&passed).map_err(|error| Error::Unauditable(error.to_string()))?;
+            calibration.record(&passed).map_err(unauditable)?;
         }
     }
 
@@ -207,7 +204,7 @@ impl Buyer {
 
 /// Takes out the items to calibrate on: a fair sample, and the same one every time.
 fn held_out(items: &mut Vec<Item>) -> Vec<Item> {
-    items.sort_by_cached_key(|item| -> B256 { item.call.digest() });
+    items.sort_by_cached_key(generate::identity);
     items.drain(..MAX_ITEMS.min(items.len().div_ceil(4))).collect()
 }
 

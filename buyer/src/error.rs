@@ -74,7 +74,7 @@ pub enum Error {
 /// Why a buyer stopped. It lasts until [`Buyer::resume`](crate::Buyer::resume).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
-    /// The check that the seller failed: one of a receipt's, or `screen` or `effort`.
+    /// The check that the seller failed: one of a receipt's, or `screen`, `effort` or `delivery`.
     pub check: String,
     /// What was wrong.
     pub detail: String,
@@ -97,4 +97,8 @@ impl From<&Failure> for Stop {
 pub(crate) fn unreachable(whom: &str, error: &dyn std::error::Error) -> Error {
     let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
     Error::Unreachable(format!("{whom} cannot be reached: {cause}"))
+}
+
+pub(crate) fn unauditable(cause: impl ToString) -> Error {
+    Error::Unauditable(cause.to_string())
 }

@@ -2,26 +2,22 @@
 
 use std::{
     collections::HashMap,
-    sync::atomic::{AtomicU32, Ordering},
     time::{Duration, Instant},
 };
 
 use earnest_evidence::generate;
 use earnest_harness::B256;
-use earnest_service::persist;
+
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Either, Shared},
 };
 use parking_lot::Mutex;
 
-use crate::{Buyer, Error, Stop, deal::Deal, request::Priced};
+use crate::{Buyer, Error, deal::Deal, request::Priced};
 
 /// How long a deal that could not be prepared is not tried again.
 const COOL_DOWN: Duration = Duration::from_secs(3);
-
-/// How many audited deals in a row may end early with no release. Each costs a premium and a screen.
-const STRIKES: u32 = 3;
 
 /// How many challenges in a row may stand beside requests of another shape before the pool is made anew.
 const SHAPE_MISSES: u32 = 8;
@@ -36,7 +32,6 @@ pub(crate) struct Lanes {
     lanes: Mutex<HashMap<LaneKey, Lane>>,
     /// Every deal that is not settled.
     deals: Mutex<HashMap<B256, Deal>>,
-    strikes: AtomicU32,
 }
 
 #[derive(Default)]
@@ -99,10 +94,6 @@ impl Lanes {
             .values()
             .filter(|lane| lane.current.is_none())
             .find_map(|lane| Some(lane.failed.clone()?.1))
-    }
-
-    pub(crate) fn clear_strikes(&self) {
-        self.strikes.store(0, Ordering::Relaxed);
     }
 }
 
@@ -197,45 +188,5 @@ impl Buyer {
         // Only once the deal has paid its way, or an agent whose every request differs would renew for ever.
         ledger.outdated |= ledger.shape_misses >= SHAPE_MISSES
             && ledger.requests > 20 * u64::from(ledger.screened());
-    }
-
-    /// Retires a deal that the seller cut short, and stops if that keeps happening before any release.
-    pub(crate) async fn abandon(&self, deal: &Deal, reason: &str) {
-        let wasted = deal.pool.is_some() && !deal.ledger().has_released_on_evidence();
-        if self.retire_first(deal)
-            && wasted
-            && self.lanes.strikes.fetch_add(1, Ordering::Relaxed) + 1 >= STRIKES
-        {
-            let detail = format!(
-                "{STRIKES} deals in a row ended with no evidence of effort; in the last, {reason}"
-            );
-            self.stop(Stop::new("effort", detail)).await;
-        }
-    }
-
-    /// Stops buying, for good, and closes every deal.
-    pub(crate) async fn stop(&self, stop: Stop) {
-        if self.stop.lock().get_or_insert(stop.clone()) == &stop {
-            tracing::error!(check = stop.check, detail = stop.detail, "the buyer has stopped");
-            self.close_deals();
-            persist("booking the stop", || self.books.add_stop(self.config.seller, &stop)).await;
-        }
-    }
-
-    /// Buys again after a stop, and forgets any calibration that found no effort gap.
-    pub async fn resume(&self) -> Result<(), Error> {
-        self.books.resume(self.config.seller).await?;
-        self.lanes.clear_strikes();
-        *self.stop.lock() = None;
-        Ok(())
-    }
-
-    /// Closes every deal once its orders have ended, which returns the deposits. A later call opens a new one.
-    pub fn close_deals(&self) {
-        self.lanes.deals().iter().for_each(|deal| self.retire(deal));
-    }
-
-    pub(crate) fn check_not_stopped(&self) -> Result<(), Error> {
-        self.stop.lock().clone().map_or(Ok(()), |stop| Err(Error::Stopped(stop)))
     }
 }

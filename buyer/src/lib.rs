@@ -22,8 +22,12 @@ mod request;
 mod seller;
 mod server;
 mod status;
+mod stop;
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, atomic::AtomicU32},
+};
 
 use earnest_escrow::Escrow;
 use earnest_evidence::{calibrate::Profile, item::Item, trust::Trust};
@@ -60,6 +64,8 @@ pub struct Parts {
     lanes: Lanes,
     unordered: request::Unordered,
     stop: Mutex<Option<Stop>>,
+    /// Audited deals in a row that have ended early with no release.
+    strikes: AtomicU32,
     /// Wakes whatever waits for room in a deal or in the budget.
     changed: Notify,
     /// Orders in progress, which outlive the callers that asked for them.
@@ -97,6 +103,7 @@ impl Buyer {
             drand: Drand::new(&config.drand, trust.beacon.clone())?,
             purse: Purse::new(config.budget.0, books.totals().await?.spent),
             stop: Mutex::new(books.stop(config.seller).await?),
+            strikes: AtomicU32::default(),
             lanes: Lanes::default(),
             unordered: request::Unordered::default(),
             changed: Notify::new(),

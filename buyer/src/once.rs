@@ -16,7 +16,6 @@ use crate::{
     deal::Deal,
     order::{Purpose, Wanted},
     reply::Outlet,
-    request::Priced,
 };
 
 /// How long a question waits for its deposit. That is too short only for a dispute window.
@@ -50,8 +49,7 @@ impl Buyer {
     async fn on_its_own_deal(&self, question: &Question) -> Result<ReceiptFile, Error> {
         self.check_not_stopped()?;
         let manifest = self.seller.offer().await?.manifest.clone();
-        let request = Priced::new(&manifest, question.call(&manifest)?)?;
-        self.check_ceiling(request.quote.worst_case)?;
+        let request = self.price_under(&manifest, question.call(&manifest)?)?;
 
         // No agent's request is sent to this lane, and a restart closes whatever it finds there.
         let deal = self.agree(CALIBRATION_LANE.into(), &request, None).await?;
@@ -70,9 +68,8 @@ impl Buyer {
     async fn order_once(&self, deal: &Deal, call: Call) -> Result<ReceiptFile, Error> {
         self.activate(deal.clone()).await?;
         // The deal may be under a newer manifest than the one that first priced the call.
-        let request = Priced::new(&deal.manifest, call)?;
+        let request = self.price_under(&deal.manifest, call)?;
         let max_price = request.quote.worst_case;
-        self.check_ceiling(max_price)?;
 
         let ticket = self.reserve(deal, Wanted::Call(Purpose::Request), max_price).await?;
         let (mut outlet, reply) = Outlet::new();

@@ -28,6 +28,10 @@ pub(crate) struct Priced {
     pub(crate) call: Call,
     pub(crate) digest: B256,
     pub(crate) quote: Quote,
+    /// The digest of the manifest that gave the quote.
+    manifest: B256,
+    /// Whether the call now asks for usage that its sender did not.
+    is_edited: bool,
 }
 
 /// Tries that have placed no order, by request and retry number. The next try of one must not be
@@ -57,14 +61,19 @@ impl Unordered {
 impl Priced {
     /// Makes the one edit that a buyer ever makes: it asks for usage where the price needs it.
     pub(crate) fn new(manifest: &Manifest, mut call: Call) -> Result<Self, Unserved> {
-        let quote = match manifest.quote(&call) {
-            Err(Unserved::NoUsage) => {
-                call.body = with_stream_usage(&call.body)?;
-                manifest.quote(&call)
-            }
-            quote => quote,
-        };
-        Ok(Self { quote: quote?, digest: call.digest(), call })
+        let mut quote = manifest.quote(&call);
+        let is_edited = matches!(quote, Err(Unserved::NoUsage));
+        if is_edited {
+            call.body = with_stream_usage(&call.body)?;
+            quote = manifest.quote(&call);
+        }
+        Ok(Self {
+            quote: quote?,
+            digest: call.digest(),
+            call,
+            manifest: manifest.digest(),
+            is_edited,
+        })
     }
 }
 
@@ -90,7 +99,7 @@ impl Buyer {
 
     async fn answer(&self, call: Call, retry: u32, outlet: &mut Outlet) -> Result<(), Error> {
         let mut request = self.price(call.clone()).await?;
-        outlet.hides_usage = request.call.body != call.body;
+        outlet.hides_usage = request.is_edited;
         if retry > 0
             && !self.unordered.take(request.digest, retry - 1)
             && self.rejoin(&request, retry, outlet).await?
@@ -107,6 +116,11 @@ impl Buyer {
                 Err(Error::DealOver) => continue,
                 deal => deal?,
             };
+            // A new deal may be under a newer manifest, and only its price is due.
+            if request.manifest != deal.manifest.digest() {
+                request = self.price_under(&deal.manifest, call.clone())?;
+            }
+            outlet.hides_usage = request.is_edited;
             match self.order_request(&deal, &request, retry, outlet).await {
                 Err(Error::DealOver) => {}
                 Err(Error::Refused(refusal))
@@ -125,12 +139,16 @@ impl Buyer {
         Err(Error::DealOver)
     }
 
-    async fn price(&self, mut call: Call) -> Result<Priced, Error> {
+    async fn price(&self, call: Call) -> Result<Priced, Error> {
+        self.price_under(&self.seller.offer().await?.manifest, call)
+    }
+
+    pub(crate) fn price_under(&self, manifest: &Manifest, mut call: Call) -> Result<Priced, Error> {
         // Or a seller could list a header that changes with each request, and so tell which are real.
         if self.config.audit.enabled && call.api().is_some() {
             call.headers.retain(|name, _| belongs_to_an_api(name));
         }
-        let request = Priced::new(&self.seller.offer().await?.manifest, call)?;
+        let request = Priced::new(manifest, call)?;
         self.check_ceiling(request.quote.worst_case)?;
         Ok(request)
     }

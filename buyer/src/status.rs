@@ -4,7 +4,7 @@ use earnest_evidence::dispute::Bundle;
 use earnest_harness::{B256, ReceiptFile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Buyer, Error, ReceiptId, Stop, deal::Deal};
+use crate::{Buyer, Error, ReceiptId, Stop, deal::Deal, error::unauditable};
 
 /// The buyer's state and sums, over the life of its books. Money is in millionths of a dollar.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -140,7 +140,7 @@ impl Buyer {
         let Some(deal) = self.load(id).await? else { return Ok(None) };
         let Some(dossier) = self.dossier(&deal) else { return Ok(None) };
         let bundle = dossier.effort(self.books.challenges(id, true).await?);
-        bundle.map(Some).map_err(|error| Error::Unauditable(error.to_string()))
+        bundle.map(Some).map_err(unauditable)
     }
 }
 

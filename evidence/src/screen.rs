@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::audit::{self, InvalidAudit, MILLION, ONE};
 
-/// The most items that a screen may take, so that a dispute over any screen fits in a bundle.
+/// The most items that a screen may take, so that it stays within a bundle's limit on purchases.
 pub const MAX_ITEMS: u32 = 2_000;
 
 /// The screen gives up when its wealth falls this low.

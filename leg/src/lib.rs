@@ -16,6 +16,7 @@ mod anchors;
 mod codec;
 mod downlink;
 mod error;
+mod fold;
 mod frame;
 mod leg;
 pub mod link;

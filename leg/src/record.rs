@@ -36,6 +36,8 @@ pub enum Suite {
 }
 
 impl Suite {
+    pub(crate) const ALL: [Self; 3] = [Self::Aes128Gcm, Self::Aes256Gcm, Self::ChaCha20Poly1305];
+
     /// The suite with this code point.
     pub fn from_id(id: u16) -> Option<Self> {
         match id {
@@ -167,6 +169,17 @@ impl Cipher {
     /// # Panics
     /// If the content is longer than a record can be.
     pub fn encrypt(&mut self, kind: u8, parts: &[&[u8]], out: &mut BytesMut) {
+        self.preview(kind, parts, out);
+        self.skip();
+    }
+
+    /// Moves on to the next record.
+    pub(crate) fn skip(&mut self) {
+        self.sequence += 1;
+    }
+
+    /// What [`encrypt`](Self::encrypt) would append. It must not be sent, since its nonce is not spent.
+    pub(crate) fn preview(&self, kind: u8, parts: &[&[u8]], out: &mut BytesMut) {
         let length: usize = parts.iter().map(|part| part.len()).sum();
         assert!(length <= MAX_PLAINTEXT, "a record holds at most 16 KiB");
         // Growing the buffer midway would leave plaintext behind in freed memory.
@@ -180,7 +193,6 @@ impl Cipher {
         let tag =
             self.key.seal_in_place_separate_tag(nonce, aead::Aad::from(header), &mut out[start..]);
         out.put_slice(tag.expect("a record is within the AEAD's limit").as_ref());
-        self.sequence += 1;
     }
 
     /// Decrypts the next record, given with its header. `None` if it is not authentic.

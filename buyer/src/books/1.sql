@@ -32,7 +32,7 @@ CREATE TABLE orders (
     position BIGINT NOT NULL,
     placed BIGINT NOT NULL,
     signed TEXT NOT NULL,
-    -- The request, whose body is among the blobs, and its digest.
+    -- The request, whose body is among the blobs, and its digest or, for an item, its identity.
     request TEXT NOT NULL,
     digest BLOB NOT NULL,
     -- The highest of an SDK's retries that this order has served.

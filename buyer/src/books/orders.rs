@@ -8,7 +8,7 @@ use earnest_books::{
     blobs::{Key, Kind},
     query,
 };
-use earnest_evidence::audit::Outcome;
+use earnest_evidence::{audit::Outcome, generate::identity};
 use earnest_harness::{B256, Call, Domain, Manifest, Purchase, Signed, signed::Order};
 use earnest_service::unix_time;
 
@@ -49,7 +49,7 @@ impl Books {
         .bind(unix_time())
         .json(&placed.order)
         .json(&Call { body: Bytes::new(), ..call.clone() })
-        .bind(order.request)
+        .bind(placed.deal.item(placed.purpose).map_or(order.request, |(item, _)| identity(item)))
         .bind(retry)
         .bind(order.maxPrice);
         let key = key(placed.id(), Kind::Request);
@@ -198,10 +198,19 @@ impl Books {
         rows.iter().map(|row| Ok((purpose(row)?, row.text("outcome")?.map(outcome)))).collect()
     }
 
-    /// The digests of the requests that any deal has sent as items.
+    /// The [`identity`] of each item that any deal has sent.
     pub(crate) async fn items_sent(&self) -> Result<HashSet<B256>, Error> {
         let select = query("SELECT digest FROM orders INDEXED BY drawn_items WHERE position > 0");
         self.db.all(select).await?.iter().map(|row| row.id("digest")).collect()
+    }
+
+    /// About how much of a bundle a deal's orders would take: each body twice, and all in base64.
+    pub(crate) async fn bundle_bytes(&self, deal: B256) -> Result<u64, Error> {
+        let select = query(
+            "SELECT COALESCE(SUM(LENGTH(bytes) * (1 + (kind = $2)) * 4 / 3 + 2048), 0) AS bytes
+             FROM blobs WHERE deal = $1 AND number > 0",
+        );
+        self.db.one(select.bind(deal).bind(Kind::Request as u64)).await?.number("bytes")
     }
 
     /// The orders that have not ended.
@@ -253,7 +262,7 @@ impl Books {
         if delivery.is_empty() {
             return Ok(None);
         }
-        Purchase::from_delivery(call, row.json("signed")?, &delivery).map(Some).map_err(Error::new)
+        Purchase::from_stored(call, row.json("signed")?, &delivery).map(Some).map_err(Error::new)
     }
 }
 

@@ -6,19 +6,15 @@ use earnest_escrow::{
     Phase, Revert,
     method::{Code, paths},
 };
-use earnest_evidence::screen::Screening;
+
 use earnest_harness::Usd;
 use earnest_service::{Backoff, persist};
-use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use super::{Deal, Room};
-use crate::{Buyer, Error, Stage, Stop, order::Wanted};
+use crate::{Buyer, Error, Stage};
 
 /// How long the seller has to see on chain what the buyer has done there.
 const REGISTRATION: Duration = Duration::from_secs(30);
-
-/// The most items of a screen that are in flight at once.
-const SCREEN_CONCURRENCY: usize = 8;
 
 impl Buyer {
     /// Opens the deal on chain and screens the seller. Safe to repeat after a restart.
@@ -112,81 +108,6 @@ impl Buyer {
         self.books.set_deposit(deal.id, deposit).await?;
         deal.ledger().deposit = deposit;
         Ok(())
-    }
-
-    /// Waits for the beacon, and asks items from the front of its order until the bet is decided.
-    async fn screen(&self, deal: &Deal) -> Result<(), Error> {
-        if deal.trial().is_none() {
-            let round = deal.terms().audit.round;
-            self.lanes.report(&deal.lane, format!("waiting for the beacon's round {round}"));
-            let pulse = deal
-                .retired
-                .run_until_cancelled(persist("fetching the beacon", || self.drand.pulse(round)));
-            let pulse = pulse.await.ok_or(Error::DealOver)?;
-            self.books.set_pulse(deal.id, &pulse).await?;
-            deal.begin_trial(&self.inputs.trust.beacon, pulse)?;
-        }
-
-        let max_price = deal.ledger().max_price;
-        let (mut shown, mut failure) = (0, None);
-        loop {
-            // Items from before a restart come first.
-            self.until(|| (!deal.ledger().has_live_orders()).then_some(())).await;
-            let Some((screen, wanted)) =
-                deal.ledger().scores.as_ref().map(|s| (s.screen.clone(), s.screen_wants()))
-            else {
-                return Err(Error::DealOver);
-            };
-            match (screen.state(), failure.take()) {
-                (Screening::Passed, _) => break,
-                (Screening::Failed, _) => return Err(self.screen_failed(deal).await),
-                (Screening::Undecided, Some(error)) => return Err(error),
-                (Screening::Undecided, None) if self.orders.is_closed() => {
-                    std::future::pending().await
-                }
-                (Screening::Undecided, None) => {}
-            }
-            if screen.items() >= shown {
-                let progress = format!(
-                    "screening the seller: {} items, {}% of the evidence",
-                    screen.items(),
-                    screen.percent()
-                );
-                self.lanes.report(&deal.lane, progress);
-                shown = screen.items() + 16;
-            }
-            let ask = |_| self.orders.track_future(self.challenge(deal, Wanted::Screen, max_price));
-            let batch: FuturesUnordered<_> =
-                (0..wanted).take(SCREEN_CONCURRENCY).map(ask).collect();
-            failure = batch.collect::<Vec<_>>().await.into_iter().find_map(Result::err);
-        }
-        self.lanes.report(
-            &deal.lane,
-            format!("the seller passed the screen in {} items", deal.ledger().screened()),
-        );
-        Ok(())
-    }
-
-    /// Wrong answers stop the buyer. An outage only ends the deal.
-    async fn screen_failed(&self, deal: &Deal) -> Error {
-        let tally = deal
-            .ledger()
-            .scores
-            .as_ref()
-            .map(|s| (s.screen.items(), s.screen_wrong, s.screen_missing));
-        let (items, wrong, missing) = tally.unwrap_or_default();
-        if missing > wrong {
-            return Error::Unreachable(format!(
-                "the seller left {missing} of the screen's {items} items unanswered"
-            ));
-        }
-        let size = deal.terms().audit.poolSize;
-        let detail = format!(
-            "{wrong} of {items} answers were wrong, from a pool of {size}, so the promised rate is not shown"
-        );
-        let stop = Stop::new("screen", detail);
-        self.stop(stop.clone()).await;
-        Error::Stopped(stop)
     }
 
     pub(super) async fn set_stage(&self, deal: &Deal, stage: Stage) {

@@ -2,16 +2,11 @@
 
 use std::time::Duration;
 
-use earnest_escrow::{DealState, Phase, Revert, method::paths};
-use earnest_evidence::dispute::{Bundle, Dossier};
-use earnest_harness::{
-    Signature, Signed, Usd,
-    signed::{Close, Ruling},
-};
-use earnest_notary::client::{RulingError, request_ruling};
+use earnest_escrow::{DealState, Phase, method::paths};
+use earnest_harness::{Signature, Usd, signed::Close};
 use earnest_service::persist;
 
-use super::Deal;
+use super::{Deal, dispute::Dispute};
 use crate::{Buyer, Error, Stage, Stop};
 
 /// How long a release waits for an order to carry it.
@@ -29,15 +24,6 @@ enum Next {
     End(DealState),
 }
 
-/// How a dispute stands.
-enum Dispute {
-    Ruled(Signed<Ruling>),
-    /// No notary could be reached.
-    Unheard,
-    /// A notary refused the bundle, or there is none to show.
-    Lost,
-}
-
 impl Buyer {
     /// Looks after a deal until it is settled.
     pub(crate) fn tend(&self, deal: Deal) {
@@ -50,11 +36,16 @@ impl Buyer {
             deal.retired.run_until_cancelled(buyer.watch(&deal)).await;
             buyer.retire(&deal);
             let winding_up = async {
+                let mut was_there = false;
                 loop {
                     match buyer.wind_up(&deal).await {
-                        Ok(Next::End(chain)) => return chain,
-                        Ok(Next::Look) => continue,
-                        Ok(Next::Wait) => {}
+                        Ok(Next::End(chain)) => return (chain, was_there),
+                        Ok(next) => {
+                            was_there = true;
+                            if matches!(next, Next::Look) {
+                                continue;
+                            }
+                        }
                         Err(cause) => {
                             tracing::warn!(%cause, "closing a deal failed, and will be tried again")
                         }
@@ -63,8 +54,9 @@ impl Buyer {
                 }
             };
             // Side by side, so that books that cannot be written hold up no dispute.
-            let (chain, ()) = tokio::join!(winding_up, buyer.set_stage(&deal, Stage::Closing));
-            buyer.end(&deal, chain).await;
+            let ((chain, was_there), ()) =
+                tokio::join!(winding_up, buyer.set_stage(&deal, Stage::Closing));
+            buyer.end(&deal, chain, was_there).await;
         });
     }
 
@@ -166,12 +158,7 @@ impl Buyer {
                 Ok(self.escrow.settle(terms).await.map(|()| Next::Look)?)
             }
             Phase::Unopened | Phase::Open | Phase::Closing => Ok(Next::Wait),
-            Phase::Settled => match self.escrow.withdraw().await {
-                Ok(()) | Err(earnest_escrow::Error::Reverted(Revert::NothingToPay)) => {
-                    Ok(Next::End(chain))
-                }
-                Err(error) => Err(error.into()),
-            },
+            Phase::Settled => Ok(self.escrow.withdraw_any().await.map(|()| Next::End(chain))?),
         }
     }
 
@@ -194,62 +181,16 @@ impl Buyer {
         Ok(self.escrow.request_close(deal.terms()).await?)
     }
 
-    async fn dispute(&self, deal: &Deal) -> Result<Dispute, Error> {
-        let Some(bundle) = self.dispute_bundle(deal).await? else { return Ok(Dispute::Lost) };
-        let mut dispute = Dispute::Lost;
-        for notary in self.inputs.trust.notaries_of(&deal.manifest)? {
-            match request_ruling(&notary.address, notary.seal_key, bundle).await {
-                Ok(ruling) => return Ok(Dispute::Ruled(ruling)),
-                Err(cause) => {
-                    tracing::error!(%cause, notary.address, "a notary gave no ruling");
-                    if !matches!(cause, RulingError::Refused { .. }) {
-                        dispute = Dispute::Unheard;
-                    }
-                }
-            }
+    /// Takes the chain's word for what was paid. `was_there` if the buyer saw the deal closing.
+    async fn end(&self, deal: &Deal, chain: DealState, was_there: bool) {
+        // A buyer that missed the whole window cannot blame the seller for the orders that it left open.
+        let due = if was_there { deal.ledger().billed } else { deal.ledger().exposure() };
+        if chain.paid > due {
+            let withheld = Usd(chain.paid - due);
+            let detail =
+                format!("the seller collected {withheld} for answers that it never delivered");
+            self.stop(deal, Stop::new("delivery", detail)).await;
         }
-        Ok(dispute)
-    }
-
-    /// The bundle for a bad receipt, or else one for the deficit, which is stored too.
-    pub(crate) async fn dispute_bundle<'a>(
-        &self,
-        deal: &'a Deal,
-    ) -> Result<Option<&'a Bundle>, Error> {
-        if let Some(bundle) = deal.dispute.get() {
-            return Ok(Some(bundle));
-        }
-        if let Some(bundle) = self.books.dispute(deal.id).await? {
-            return Ok(Some(deal.dispute.get_or_init(|| bundle)));
-        }
-        let Some(dossier) = self.dossier(deal) else { return Ok(None) };
-        match dossier.deficit(self.books.challenges(deal.id, false).await?) {
-            Ok(bundle) => {
-                if let Err(cause) = self.books.fault(deal.id, Some(&bundle)).await {
-                    tracing::error!(%cause, "the deficit's bundle is not stored");
-                }
-                Ok(Some(deal.dispute.get_or_init(|| bundle)))
-            }
-            Err(cause) => {
-                tracing::error!(%cause, "no bundle can be made for the deficit");
-                Ok(None)
-            }
-        }
-    }
-
-    pub(crate) fn dossier<'a>(&'a self, deal: &'a Deal) -> Option<Dossier<'a>> {
-        let (pulse, pool) = (&deal.trial()?.pulse, deal.pool.as_ref()?);
-        Some(Dossier {
-            manifest: &deal.manifest,
-            terms: &deal.signed,
-            chain: &self.inputs.trust.beacon,
-            pulse,
-            pool,
-        })
-    }
-
-    /// Takes the chain's word for what was paid.
-    async fn end(&self, deal: &Deal, chain: DealState) {
         deal.ended.cancel();
         let keep = self.config.keep_prompts;
         let billed =
@@ -267,12 +208,6 @@ impl Buyer {
             tracing::info!(
                 "a deal is settled: {paid} paid, {returned} returned, {slashed} slashed from the bond"
             );
-        }
-        if chain.paid > billed {
-            let withheld = Usd(chain.paid - billed);
-            let detail =
-                format!("the seller collected {withheld} for answers that it never delivered");
-            self.stop(Stop::new("delivery", detail)).await;
         }
         self.lanes.remove(deal);
         self.changed.notify_waiters();

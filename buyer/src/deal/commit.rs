@@ -1,6 +1,6 @@
 //! Making the pool that an audited deal commits to.
 
-use std::{collections::HashSet, fmt::Display};
+use std::collections::HashSet;
 
 use earnest_evidence::{
     audit::MAX_POOL_SIZE,
@@ -10,15 +10,13 @@ use earnest_evidence::{
     screen::Screen,
 };
 use earnest_harness::{B256, Manifest, signed::Audit};
+use rand::seq::SliceRandom;
 
 use super::sizing;
-use crate::{Buyer, Error, Ratio, request::Priced};
+use crate::{Buyer, Error, Ratio, error::unauditable, request::Priced};
 
 /// One in this many deals may end in a false deficit, and one in this many releases be false.
 const ODDS: u32 = 100;
-
-/// A pool is worth a deal if it has this many times the items of the shortest screen.
-const WORTHWHILE: usize = 4;
 
 /// What an audited deal will ask, and the rates that it bets on.
 #[derive(Clone)]
@@ -49,7 +47,7 @@ pub(super) struct Committed {
 }
 
 impl Buyer {
-    /// `sent` has the digests of the items that earlier deals have shown to a seller.
+    /// `sent` has the identities of the items that earlier deals have shown to a seller.
     pub(super) fn commit(
         &self,
         manifest: &Manifest,
@@ -78,14 +76,19 @@ impl Buyer {
 
         let (mut unseen, mut seen, mut dearest) = (Vec::new(), Vec::new(), sample.quote.clone());
         for item in items {
-            let Priced { call, digest, quote } =
+            let is_seen = !sent.is_empty() && sent.contains(&generate::identity(&item));
+            let Priced { call, quote, .. } =
                 Priced::new(manifest, item.call).map_err(unauditable)?;
             dearest = std::cmp::max_by_key(dearest, quote, |quote| quote.worst_case);
             // A salt is used for one deal only, so that no nonce can be recognised from an earlier one.
             let item = Item { call, salt: B256::new(rand::random()), ..item };
-            if sent.contains(&digest) { seen.push(item) } else { unseen.push(item) }
+            if is_seen { seen.push(item) } else { unseen.push(item) }
         }
-        if !seen.is_empty() && unseen.len() < WORTHWHILE * shortest_screen as usize {
+        // An honest seller's screen can take several times the shortest, and must not run out.
+        let enough = sizing::MIN_POOL.max(4 * u64::from(shortest_screen)) as usize;
+        seen.shuffle(&mut rand::rng());
+        seen.truncate(enough.saturating_sub(unseen.len()));
+        if !seen.is_empty() {
             tracing::warn!(
                 "the pool is used up, so {} of its items are asked again, and a seller that reads prompts can recognise them",
                 seen.len()
@@ -128,8 +131,4 @@ impl Buyer {
         let (left, usual) = (self.purse.afford(0)?, sizing::usual_price(&sample.quote));
         generate(sizing::pool_size(left, usual, self.config.audit.challenge_rate.0, item_bytes))
     }
-}
-
-fn unauditable(cause: impl Display) -> Error {
-    Error::Unauditable(cause.to_string())
 }

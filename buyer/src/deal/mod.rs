@@ -3,9 +3,11 @@
 mod activate;
 mod close;
 mod commit;
+mod dispute;
 mod ledger;
 mod open;
 mod recover;
+mod screen;
 mod sizing;
 mod trial;
 

@@ -1,5 +1,7 @@
 //! Agreeing a new deal.
 
+use std::collections::HashSet;
+
 use earnest_escrow::{Error::Reverted, Revert, method::paths};
 use earnest_evidence::dispute::{SignedTerms, check_audit, next_date_change};
 use earnest_harness::{
@@ -9,11 +11,11 @@ use earnest_harness::{
 use earnest_service::unix_time;
 
 use super::{
-    Deal, Ledger, ORDER_SECONDS, Plan,
+    Deal, Ledger, ORDER_SECONDS, Plan, Questions,
     commit::Committed,
     sizing::{self, Demand, Sums},
 };
-use crate::{Buyer, Error, lanes::LaneKey, request::Priced};
+use crate::{Buyer, Error, error::unauditable, lanes::LaneKey, request::Priced};
 
 /// The longest deal that is asked for.
 const DEAL_SECONDS: u64 = 24 * 60 * 60;
@@ -71,11 +73,14 @@ impl Buyer {
         let committed = match plan {
             Some(plan) => {
                 let (buyer, manifest, sample) = (self.clone(), manifest.clone(), sample.clone());
-                let sent = self.books.items_sent().await?;
+                let sent = match plan.questions {
+                    Questions::Own(_) => self.books.items_sent().await?,
+                    Questions::Generated(..) => HashSet::new(),
+                };
                 let committing = tokio::task::spawn_blocking(move || {
                     buyer.commit(&manifest, &sample, plan, &sent)
                 });
-                Some(committing.await.map_err(|error| Error::Unauditable(error.to_string()))??)
+                Some(committing.await.map_err(unauditable)??)
             }
             None => None,
         };
@@ -187,8 +192,7 @@ impl Buyer {
             salt: B256::new(rand::random()),
         };
         if committed.is_some() {
-            check_audit(&terms, manifest, &trust.beacon)
-                .map_err(|error| Error::Unauditable(error.to_string()))?;
+            check_audit(&terms, manifest, &trust.beacon).map_err(unauditable)?;
         }
         Ok(terms)
     }

@@ -13,7 +13,7 @@ const USUAL_PART: u64 = 4;
 const SCREEN_CALLS: u64 = 200;
 const UNAUDITED_CALLS: u64 = 2_000;
 
-const MIN_POOL: u64 = 512;
+pub(super) const MIN_POOL: u64 = 512;
 const MAX_POOL: u64 = 8_192;
 const MAX_POOL_BYTES: u64 = 64 << 20;
 

@@ -165,7 +165,7 @@ impl Buyer {
                 Ok(Some(response)) => match receive(placed, response, outlet).await {
                     Received::Broken(error) | Received::Unpriced(error) => error,
                     Received::Unbound(failure) => {
-                        self.stop(Stop::from(&failure)).await;
+                        self.stop(deal, Stop::from(&failure)).await;
                         return Err(failure.into());
                     }
                     received => return Ok(received),

@@ -35,7 +35,7 @@ impl Buyer {
                 let passed = item.zip(verified.answer().completion.as_ref());
                 let passed = passed.is_some_and(|((item, _), completion)| item.passes(completion));
                 let outcome = if passed { Outcome::Pass } else { Outcome::Fail };
-                let delivery = purchase.delivery();
+                let delivery = purchase.stored();
                 drop(purchase);
                 persist("booking a receipt", || {
                     self.books.verified(placed, &delivery, verified.price(), outcome)
@@ -58,7 +58,7 @@ impl Buyer {
                 // The order is never acknowledged, since the seller's books have it as sold.
                 let booked =
                     persist("booking a bad receipt", || self.books.fault(deal.id, Some(bundle)));
-                tokio::join!(booked, self.stop(Stop::from(&failure)), self.stall(placed));
+                tokio::join!(booked, self.stop(deal, Stop::from(&failure)), self.stall(placed));
                 Err(failure.into())
             }
             Received::Unbound(failure) => Err(failure.into()),
@@ -116,7 +116,7 @@ impl Buyer {
                 Usd(billed.saturating_sub(ledger.released))
             );
             ledger.released = ledger.released.max(billed);
-            self.lanes.clear_strikes();
+            self.clear_strikes();
         }
         self.changed.notify_waiters();
     }
@@ -126,7 +126,7 @@ impl Buyer {
         let detail = format!(
             "after {challenges} challenges, the pass rate is below what the seller promised"
         );
-        self.stop(Stop::new("effort", detail)).await;
+        self.stop(deal, Stop::new("effort", detail)).await;
         persist("booking a deficit", || self.books.fault(deal.id, None)).await;
     }
 }

@@ -13,31 +13,35 @@ use crate::{
 
 pub async fn time() -> anyhow::Result<()> {
     println!("| Claim | Bundle | Ruling |\n|---|---|---|");
-    for (count, kilobytes) in [(1, 1), (1, 8 << 10), (30, 1), (1_000, 1)] {
+    for kilobytes in [1, 8 << 10] {
         let (sandbox, dir) = sandbox("--no-audit").await?;
-        let (buyer, body) =
-            (Target::buyer(&sandbox)?, request(kilobytes << 10, "bytes=2048", false));
-        let mut files: Vec<ReceiptFile> = Vec::new();
-        for _ in 0..count {
-            files.push(serde_json::from_slice(&buyer.receipt(&body).await?)?);
-        }
-        let manifest = Manifest::open(files[0].manifest.clone(), &files[0].domain)?;
+        let body = request(kilobytes << 10, "bytes=2048", false);
+        let file = Target::buyer(&sandbox)?.receipt(&body).await?;
+        let ReceiptFile { manifest, domain, purchase, .. } = serde_json::from_slice(&file)?;
         let books = Records::open(&dir.path().join("buyer.sqlite").display().to_string()).await?;
         let terms = books.deals().await?.pop().context("there is no deal")?.signed;
-
-        // What the last order acknowledges needs no ruling, so it is claimed as if by an earlier one.
-        let mut purchases: Vec<_> = files.into_iter().map(|file| file.purchase).collect();
-        let (name, claim) = match count {
-            1 => (
-                format!("A receipt for {kilobytes} KB"),
-                Claim::Receipt(purchases.remove(0).into()),
-            ),
-            _ => (format!("{count} sales owed"), Claim::Owed { acknowledgement: None, purchases }),
-        };
-        let bundle = Bundle::new(&manifest, Some(terms), claim);
-        let time = median(async || Ok(request_ruling_of_any(&manifest, &bundle).await?)).await?;
-        println!("| {name} | {} KB | {time:.1} ms |", serde_json::to_vec(&bundle)?.len() >> 10);
+        let claim = Claim::Receipt(purchase.into());
+        let bundle = Bundle::new(&Manifest::open(manifest, &domain)?, Some(terms), claim);
+        rule(&format!("A receipt for {kilobytes} KB"), &bundle).await?;
         sandbox.stop().await;
     }
+    for p0 in ["0.6", "0.85"] {
+        let (sandbox, _dir) =
+            sandbox(&format!("--cheat skim --challenge-rate 1 --p0 {p0}")).await?;
+        let buyer = Target::buyer(&sandbox)?;
+        while buyer.time(&request(0, "", false)).await.is_ok() {}
+        let status = sandbox.client().wait_for(|status| status.slashed > 0).await?;
+        let bundle = buyer.get(&format!("/earnest/deals/{}/bundle", status.deals[0].id)).await?;
+        let name = format!("A deficit after {} challenges", status.challenges);
+        rule(&name, &Bundle::from_json(&bundle)?).await?;
+        sandbox.stop().await;
+    }
+    Ok(())
+}
+
+async fn rule(name: &str, bundle: &Bundle) -> anyhow::Result<()> {
+    let manifest = Manifest::open(bundle.manifest.clone(), &bundle.domain)?;
+    let time = median(async || Ok(request_ruling_of_any(&manifest, bundle).await?)).await?;
+    println!("| {name} | {} KB | {time:.1} ms |", serde_json::to_vec(bundle)?.len() >> 10);
     Ok(())
 }

@@ -143,7 +143,7 @@ impl Frame {
     }
 }
 
-fn is_system(turn: &Value) -> bool {
+pub(super) fn is_system(turn: &Value) -> bool {
     turn["role"] == "system" || turn["role"] == "developer"
 }
 

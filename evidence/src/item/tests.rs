@@ -70,7 +70,7 @@ fn whatever_the_buyer_could_change_later_is_refused() {
         (CHAT, json!({"messages": [{"audio": {"id": "a"}}]}), Field("audio".into())),
         (CHAT, json!({"web_search_options": {}}), Field("web_search_options".into())),
         (CHAT, json!({"tools": [{"urlContext": {}}]}), Field("urlContext".into())),
-        (CHAT, json!({"tools": [{"type": "function", "Type": "web"}]}), Field("Type".into())),
+        (CHAT, json!({"tools": [{"type": "function", "Kind": "web"}]}), Field("Kind".into())),
         (CHAT, json!({"tools": ["web"]}), Tool("\"web\"".into())),
         (MESSAGES, json!({"messages": turn(result)}), Content("image".into())),
         (MESSAGES, json!({"system": [{"type": "document"}]}), Content("document".into())),

@@ -69,6 +69,23 @@ impl Purchase {
         encode(steps(&self.legs).map(Frame::Step).chain([Frame::Receipt(self.receipt.clone())]))
     }
 
+    /// The delivery of a purchase that has passed, for books that hold its call too: each leg is
+    /// [folded](earnest_leg::Leg::fold).
+    pub fn stored(&self) -> Vec<Bytes> {
+        let mut folded = self.clone();
+        folded.legs.values_mut().for_each(|leg| *leg = leg.fold(&self.call.body));
+        folded.delivery()
+    }
+
+    /// Rebuilds a purchase from what [`stored`](Self::stored) gave.
+    pub fn from_stored(call: Call, order: Signed<Order>, stored: &[u8]) -> Result<Self, Malformed> {
+        let mut purchase = Self::from_delivery(call, order, stored)?;
+        for leg in purchase.legs.values_mut() {
+            *leg = leg.unfold(&purchase.call.body).ok_or(Malformed::Frame)?;
+        }
+        Ok(purchase)
+    }
+
     /// Rebuilds a purchase from a delivery that ends in a receipt.
     pub fn from_delivery(
         call: Call,

@@ -8,6 +8,11 @@ use crate::{
     record::{self, APPLICATION_DATA, Cipher, HANDSHAKE, KEY_UPDATE, Plaintext, Secret},
 };
 
+/// Besides its answers to PINGs, a client may send this many records, and one more for each
+/// [`LEAST_MEAN_FRAME`] bytes of body. A seller could otherwise swell its legs until no bundle held them.
+const SPARE_RECORDS: usize = 64;
+const LEAST_MEAN_FRAME: usize = 256;
+
 /// Compares the client's records with the only ones that the request allows.
 pub(super) struct ClientCheck {
     next: Step,
@@ -18,6 +23,7 @@ pub(super) struct ClientCheck {
     ping: PingPayload,
     unsent_body: Bytes,
     pongs: Vec<PingPayload>,
+    records_left: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +55,7 @@ impl ClientCheck {
             ping,
             unsent_body: request.body.clone(),
             pongs: Vec::new(),
+            records_left: SPARE_RECORDS + request.body.len() / LEAST_MEAN_FRAME,
         }
     }
 
@@ -101,6 +108,9 @@ impl ClientCheck {
 
     /// After the PING, a record is the body's next DATA frame or an answer that the server is owed.
     fn read_frame(&mut self, plaintext: &Plaintext) -> Result<(), RequestFault> {
+        if !plaintext.content.starts_with(&frame::PING_ACK_HEADER) {
+            self.records_left = self.records_left.checked_sub(1).ok_or(RequestFault::Stray)?;
+        }
         if plaintext.is(HANDSHAKE, &KEY_UPDATE) {
             self.body_secret = self.body_secret.next();
             self.cipher = self.body_secret.cipher();

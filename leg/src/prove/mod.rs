@@ -159,7 +159,7 @@ impl Prover {
             let mut exchange =
                 Box::new(Exchange::new(*connection, request, &head, credential, self.limits));
             exchange.send().await?;
-            self.pool.warm(host, port);
+            self.pool.warm_if_low(host, port);
             match exchange.run_to_head().await {
                 Ok(None) => {
                     let opening = exchange.opening.clone();
@@ -167,6 +167,7 @@ impl Prover {
                         opening,
                         state: State::Open(exchange),
                         pool: self.pool.clone(),
+                        target: (host.clone(), port),
                     }));
                 }
                 Ok(Some(unattested)) => {
@@ -188,6 +189,7 @@ pub struct Attested {
     pub opening: Opening,
     state: State,
     pool: Arc<Pool>,
+    target: (String, u16),
 }
 
 enum State {
@@ -213,6 +215,7 @@ impl Attested {
             && let State::Open(exchange) = std::mem::replace(&mut self.state, State::Ended)
         {
             self.pool.release(exchange.into_wire());
+            self.pool.warm(&self.target.0, self.target.1);
         }
         burst.map(Some)
     }

@@ -91,6 +91,15 @@ impl Pool {
         self.replenish(&target, missing);
     }
 
+    /// Like [`warm`](Self::warm), once over half are gone. Until then the handshakes can wait for
+    /// the call's end or the next sweep, and take no time from sending the request.
+    pub fn warm_if_low(self: &Arc<Self>, host: &str, port: u16) {
+        let is_low = |host: &mut Host| 2 * (host.warm.len() + host.warming) < host.wanted;
+        if self.with_host((host.into(), port), is_low) {
+            self.warm(host, port);
+        }
+    }
+
     /// Opens a connection now.
     pub async fn connect(&self, host: &str, port: u16) -> Result<Box<Connection>, ProveError> {
         let establish = |link| Connection::establish(Wire::dial(link, host, port), &self.tls, host);

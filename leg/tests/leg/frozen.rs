@@ -47,3 +47,14 @@ fn the_digest_tells_where_one_direction_ends() {
         ([&leg.client[..], &leg.server[..1]].concat().into(), leg.server.slice(1..));
     assert_ne!(Leg { client, server, ..leg.clone() }.digest(), leg.digest());
 }
+
+#[test]
+fn folding_leaves_out_the_body_and_loses_nothing() {
+    let Vector { leg, request, .. } = Vector::named("plain");
+    let folded = leg.fold(&request.body);
+    // The frame's header, the content type and the tag go with it.
+    assert_eq!(leg.client.len() - folded.client.len(), request.body.len() + 9 + 1 + 16);
+    assert_eq!(folded.unfold(&request.body).as_ref(), Some(&leg));
+    assert_eq!(folded.unfold(&request.body[1..]), None);
+    assert_eq!(leg.fold(&vec![b'x'; request.body.len()]), leg);
+}

@@ -136,6 +136,20 @@ async fn free_bytes_beside_the_ping() {
 }
 
 #[tokio::test]
+async fn a_leg_swollen_so_that_no_bundle_could_hold_it() {
+    let rig = rig(echo).await;
+    let request = rig.post("/", "x".repeat(100) + "question");
+    let mut rogue = Rogue::connect(&rig).await;
+    let ping = rogue.ping_frame(&request);
+    rogue.head_and_credential(&request).record(&ping);
+    for _ in 0..100 {
+        rogue.record(&frame(DATA, 0, 1, b"x"));
+    }
+    let leg = rogue.record(&last_data("question")).leg_after("question").await;
+    assert_eq!(rig.refusal(&request, &leg), RequestFault::Stray.into());
+}
+
+#[tokio::test]
 async fn free_bytes_after_the_request() {
     for stray in [
         frame(GOAWAY, 0, 0, b"\0\0\0\0\0\0\0\0anything at all"),

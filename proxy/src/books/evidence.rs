@@ -23,7 +23,7 @@ impl Evidence {
     pub(super) fn of(purchase: &Purchase, stored_reply: Vec<String>) -> Self {
         let mut request = purchase.call.clone();
         let (body, buyer) = (std::mem::take(&mut request.body), purchase.order.message.buyer);
-        Self { request, body, delivery: purchase.delivery(), buyer, stored_reply }
+        Self { request, body, delivery: purchase.stored(), buyer, stored_reply }
     }
 
     /// `owner` is the deal, or the stock payment.
@@ -43,15 +43,18 @@ impl Evidence {
     }
 }
 
-/// The purchase whose row has these `signed` and `request` columns.
+/// The purchase whose row has these `signed` and `request` columns, unless it has been deleted.
 pub(super) fn purchase(
     db: &mut dyn Connection,
     row: &Row,
     owner: B256,
     number: u64,
-) -> Result<Purchase, Error> {
+) -> Result<Option<Purchase>, Error> {
     let body = Key { deal: owner, kind: Kind::Request, number }.get(db)?;
-    let delivery = Key { deal: owner, kind: Kind::Delivery, number }.get(db)?;
+    let stored = Key { deal: owner, kind: Kind::Delivery, number }.get(db)?;
+    if stored.is_empty() {
+        return Ok(None);
+    }
     let call = Call { body, ..row.json("request")? };
-    Purchase::from_delivery(call, row.json("signed")?, &delivery).map_err(Error::new)
+    Purchase::from_stored(call, row.json("signed")?, &stored).map(Some).map_err(Error::new)
 }

@@ -1,11 +1,7 @@
 //! Orders in the books.
 
 use bytes::Bytes;
-use earnest_books::{
-    Connection, Error, Row,
-    blobs::{Key, Kind},
-    query,
-};
+use earnest_books::{Connection, Error, Row, query};
 use earnest_escrow::method::{Code, Payment, Refusal};
 use earnest_harness::{Address, B256, Call, Purchase, signed::Order};
 use earnest_service::{persist, unix_time};
@@ -121,13 +117,14 @@ impl Books {
 
     /// A sold order's delivery.
     pub(crate) async fn delivery(&self, deal: B256, number: u64) -> Result<Bytes, Refusal> {
-        let key = Key { deal, kind: Kind::Delivery, number };
-        match self.db.read(move |db| key.get(db)).await.map_err(unavailable)? {
-            deleted if deleted.is_empty() => {
-                Err(Code::DealClosed.because("the deal's records have been deleted"))
-            }
-            delivery => Ok(delivery),
-        }
+        let select = query("SELECT signed, request FROM orders WHERE deal = $1 AND number = $2");
+        let read = self.db.read(move |db| {
+            let row = select.bind(deal).bind(number).one(db)?;
+            Ok(evidence::purchase(db, &row, deal, number)?
+                .map(|sale| sale.delivery().concat().into()))
+        });
+        let deleted = || Code::DealClosed.because("the deal's records have been deleted");
+        read.await.map_err(unavailable)?.ok_or_else(deleted)
     }
 
     /// The deal's first sale that costs anything, with a number above `after`.
@@ -141,8 +138,8 @@ impl Books {
              ORDER BY number LIMIT 1",
         );
         let read = move |db: &mut dyn Connection| {
-            let row = select.bind(deal).bind(after).optional(db)?;
-            row.map(|row| evidence::purchase(db, &row, deal, row.number("number")?)).transpose()
+            let Some(row) = select.bind(deal).bind(after).optional(db)? else { return Ok(None) };
+            evidence::purchase(db, &row, deal, row.number("number")?)
         };
         self.db.read(read).await
     }

@@ -145,9 +145,10 @@ impl Books {
     /// What a sold payment bought.
     pub(crate) async fn bought(&self, id: B256) -> Result<Purchase, Error> {
         let select = query("SELECT signed, request FROM payments WHERE id = $1").bind(id);
-        self.db
-            .read(move |db| select.one(db).and_then(|row| evidence::purchase(db, &row, id, 0)))
-            .await
+        let read = self
+            .db
+            .read(move |db| select.one(db).and_then(|row| evidence::purchase(db, &row, id, 0)));
+        read.await?.ok_or_else(|| Error::new("the sale's records have been deleted"))
     }
 
     async fn give_back(&self, payment: Payment, replica: u64) -> Result<(), Error> {

@@ -144,3 +144,13 @@ async fn calls_wait_for_a_screen_within_a_limit_and_right_answers_with_no_visibl
         tokio::select! { status = soon(buying) => status, () = answering => unreachable!() };
     assert!(status.released > 0 && status.failed_check.is_none(), "{status:#?}");
 }
+
+#[tokio::test]
+async fn a_first_call_is_priced_by_its_deals_manifest_and_not_one_seen_earlier() {
+    let mut market = Market::start("--no-audit").await;
+    market.client().get("/v1/models").send().await.unwrap().error_for_status().unwrap();
+    market.edit_file("manifest.toml", "$0.001", "$0.002");
+    market.kill_and_revive(Role::Proxy).await;
+    assert_eq!(market.body_and_price(market.chat("Hello").await).await.1, 2 * PRICE);
+    assert_eq!(market.status().await.deals.len(), 1);
+}

@@ -138,7 +138,7 @@ async fn a_seller_that_collects_for_a_call_that_it_reported_as_failed_gets_no_mo
         let request = http.request(head.method, format!("{proxy}{}", head.uri));
         let answer = request.headers(head.headers).body(body.clone()).send().await.unwrap();
         let (mut head, answer) = Response::from(answer).into_parts();
-        head.headers.remove("content-length");
+        head.headers.remove("transfer-encoding");
         let mut answer = axum::body::to_bytes(Body::new(answer), usize::MAX).await.unwrap();
         if String::from_utf8_lossy(&body).contains("Withheld") {
             let failure = Frame::Unpriced(Unpriced::gateway(None, "the upstream is down"));

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use super::rig::{ANSWER, Books, Model, until};
 use crate::{
     relay::{Link, Relay},
-    support::{earnest, printed, receipt_id, request},
+    support::{CHAT, earnest, printed, receipt_id, request},
 };
 
 /// A pool whose prompts begin with `opening`.
@@ -25,7 +25,7 @@ fn pool_file(opening: &str, items: usize) -> NamedTempFile {
 
 #[tokio::test]
 async fn neither_the_order_before_nor_an_earlier_deal_tells_a_seller_which_orders_are_real() {
-    let pool = pool_file("Answer", 500);
+    let pool = pool_file("Answer", 900);
     let audit = format!("--pool {} --p0 0.6 --p1 0.2 --challenge-rate 1", pool.path().display());
     let (market, model) = Model::audited_market(&audit).await;
     for _ in 0..200 {
@@ -42,7 +42,10 @@ async fn neither_the_order_before_nor_an_earlier_deal_tells_a_seller_which_order
 
     market.settle().await;
     assert_eq!(model.prompts(), asked, "a challenge went out with no request behind it");
-    receipt_id(&market.chat("Hello").await);
+    // The next deal's items are dressed otherwise.
+    let mut warmer = request("Hello", false);
+    warmer["temperature"] = 1.into();
+    receipt_id(&market.send(CHAT, &warmer).await);
     let items: Vec<_> = model.prompts().into_iter().filter(|it| it != "Hello").collect();
     assert_eq!(HashSet::<&String>::from_iter(&items).len(), items.len());
 }

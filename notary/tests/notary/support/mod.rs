@@ -132,6 +132,7 @@ impl Rig {
         let response = open(&self.anchors, request, &leg).unwrap();
         assert_eq!(opener.finish().unwrap(), response.opened);
         assert_eq!(response.opened.digest, leg.digest());
+        assert_eq!(leg.fold(&request.body).unfold(&request.body).as_ref(), Some(&leg));
         assert_eq!(events.last(), Some(&Event::End));
         assert!(body_of(&events) == response.body);
         Ok((leg, response))
