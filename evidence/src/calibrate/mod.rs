@@ -25,6 +25,9 @@ pub const MIN_ITEMS: usize = 10;
 /// The most held-out items that a calibration uses, and the calls that measure a rate with effort.
 pub const MAX_ITEMS: usize = 40;
 
+/// How far generated questions go on measuring a rate that is in doubt.
+const MOST_WITH_EFFORT: usize = 160;
+
 /// The calls that measure a rate without effort.
 const GUESSES: usize = 14;
 
@@ -212,13 +215,21 @@ impl Calibration {
     fn after_effort(&mut self, count: Count) -> Step {
         self.progress.with_effort = self.progress.with_effort + count;
         let Progress { difficulty, with_effort, without_effort, .. } = self.progress;
-        if with_effort.is_above(1, 4)
+        let (rates, asked) =
+            (rates::choose(with_effort, without_effort), with_effort.asked as usize);
+        let goes_on = match rates {
+            _ if asked < MAX_ITEMS => with_effort.is_above(1, 4),
+            // With a middling rate, it may be only the error in it that leaves no gap.
+            None => asked < MOST_WITH_EFFORT && with_effort.is_above(1, 2),
+            Some(_) => false,
+        };
+        if goes_on
             && let Step::Ask(batch) = self.begin(Stage::WithEffort)
             && !batch.is_empty()
         {
             return Step::Ask(batch);
         }
-        let Some((p0, p1)) = rates::choose(with_effort, without_effort) else {
+        let Some((p0, p1)) = rates else {
             return Step::NoGap(NoGap::TooHard { with_effort, without_effort });
         };
         Step::Done(Profile {
@@ -239,13 +250,13 @@ impl Calibration {
     fn begin(&mut self, stage: Stage) -> Step {
         self.progress.stage = stage;
         let (families, difficulty) = (self.families(), self.progress.difficulty.unwrap_or(0));
-        let measured = self.progress.with_effort.asked as usize;
+
         let count = match stage {
             Stage::Climb => families.len(),
             Stage::Trial(round) => families.len() * TRIAL_ROUNDS[round],
             Stage::WithoutEffort => GUESSES,
             // In halves, so that a hopeless case stops early.
-            Stage::WithEffort => (MAX_ITEMS / 2).min(MAX_ITEMS - measured),
+            Stage::WithEffort => MAX_ITEMS / 2,
         };
         let spends_effort = matches!(stage, Stage::Trial(_) | Stage::WithEffort);
         Step::Ask(match &mut self.source {

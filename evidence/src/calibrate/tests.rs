@@ -74,6 +74,17 @@ fn a_weak_model_is_given_the_one_family_that_it_can_do() {
 }
 
 #[test]
+fn a_middling_rate_is_measured_until_its_gap_shows() {
+    let middling = |it: Asked| if it.with_effort { 65 } else { 0 };
+    let found = (0..12).filter_map(|seed| match search(seed, middling).0 {
+        Step::Done(profile) => Some(profile.with_effort.asked as usize),
+        _ => None,
+    });
+    let asked: Vec<_> = found.collect();
+    assert!(asked.len() >= 11 && asked.iter().any(|&asked| asked > MAX_ITEMS), "{asked:?}");
+}
+
+#[test]
 fn no_gap_is_reported_with_its_reason() {
     let all = |passed, asked| Count { passed, asked };
     assert_eq!(search(1, |_| 100), (Step::NoGap(NoGap::TooEasy(all(7, 7))), 70));
