@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Buyer, Error,
-    deal::{Deal, Plan, Questions},
+    deal::{Deal, Plan, Questions, identity},
     error::unauditable,
     lanes::LaneKey,
     order::{Purpose, Wanted},
@@ -84,6 +84,8 @@ impl Buyer {
             |item: &&Item| Ask::read(item.call.api()?, &item.call.body).ok().as_ref().map(setting);
         let mut own: Vec<_> =
             self.inputs.pool.iter().filter(|item| asks(item) == wanted).cloned().collect();
+        // This gives each its identity, before dressing changes the request.
+        own.iter_mut().for_each(|item| item.salt = item.call.digest());
         generate::dress(&mut own, &sample.call).map_err(unauditable)?;
         Ok(own)
     }
@@ -94,8 +96,7 @@ impl Buyer {
         sample: &Priced,
         held_out: Vec<Item>,
     ) -> Result<Profile, Error> {
-        let questions =
-            earnest_harness::digest::of_fields(lane, held_out.iter().map(generate::identity));
+        let questions = earnest_harness::digest::of_fields(lane, held_out.iter().map(identity));
         let measured = match self.books.measured(questions).await? {
             Some(measured) => measured,
             None => {
@@ -204,7 +205,7 @@ impl Buyer {
 
 /// Takes out the items to calibrate on: a fair sample, and the same one every time.
 fn held_out(items: &mut Vec<Item>) -> Vec<Item> {
-    items.sort_by_cached_key(generate::identity);
+    items.sort_by_key(identity);
     items.drain(..MAX_ITEMS.min(items.len().div_ceil(4))).collect()
 }
 

@@ -129,25 +129,27 @@ impl Books {
     }
 
     /// Ends a deal with what the chain paid. Returns what its receipts came to.
-    pub(crate) async fn settled(
-        &self,
-        id: B256,
-        chain: &DealState,
-        keep_prompts: bool,
-    ) -> Result<u64, Error> {
+    pub(crate) async fn settled(&self, id: B256, chain: &DealState) -> Result<u64, Error> {
         let give_up =
             query("UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'");
-        self.db.execute(give_up.bind(id)).await?;
-        if !keep_prompts {
-            blobs::delete(&self.db, id).await?;
-        }
+        let give_up = give_up.bind(id);
         let update = query(
             "UPDATE deals SET stage = 4, released = $2, slashed = $3, premium = premium * $4 WHERE id = $1
              RETURNING billed",
         );
         let opened = chain.phase != Phase::Unopened;
         let update = update.bind(id).bind(chain.paid).bind(chain.slashed).bind(opened);
-        self.db.write(|db| update.one(db)?.number("billed")).await
+        self.db.write(|db| give_up.execute(db).and_then(|_| update.one(db)?.number("billed"))).await
+    }
+
+    pub(crate) async fn delete_settled_blobs(&self) -> Result<(), Error> {
+        let select = query(
+            "SELECT id FROM deals WHERE stage = 4 AND EXISTS (SELECT 1 FROM blobs WHERE deal = id)",
+        );
+        for row in self.db.all(select).await? {
+            blobs::delete(&self.db, row.id("id")?).await?;
+        }
+        Ok(())
     }
 
     /// A status with only its counts and sums.

@@ -8,13 +8,14 @@ use earnest_books::{
     blobs::{Key, Kind},
     query,
 };
-use earnest_evidence::{audit::Outcome, generate::identity};
+use earnest_evidence::audit::Outcome;
 use earnest_harness::{B256, Call, Domain, Manifest, Purchase, Signed, signed::Order};
 use earnest_service::unix_time;
 
 use super::Books;
 use crate::{
     ReceiptId,
+    deal::identity,
     order::{Placed, Purpose},
 };
 
@@ -204,10 +205,10 @@ impl Books {
         self.db.all(select).await?.iter().map(|row| row.id("digest")).collect()
     }
 
-    /// About how much of a bundle a deal's orders would take: each body twice, and all in base64.
+    /// About how much of a bundle a deal's orders would take: each body three times, and all in base64.
     pub(crate) async fn bundle_bytes(&self, deal: B256) -> Result<u64, Error> {
         let select = query(
-            "SELECT COALESCE(SUM(LENGTH(bytes) * (1 + (kind = $2)) * 4 / 3 + 2048), 0) AS bytes
+            "SELECT COALESCE(SUM(LENGTH(bytes) * (1 + 2 * (kind = $2)) * 4 / 3 + 2048), 0) AS bytes
              FROM blobs WHERE deal = $1 AND number > 0",
         );
         self.db.one(select.bind(deal).bind(Kind::Request as u64)).await?.number("bytes")

@@ -40,12 +40,8 @@ impl Buyer {
                 loop {
                     match buyer.wind_up(&deal).await {
                         Ok(Next::End(chain)) => return (chain, was_there),
-                        Ok(next) => {
-                            was_there = true;
-                            if matches!(next, Next::Look) {
-                                continue;
-                            }
-                        }
+                        Ok(Next::Look) => continue,
+                        Ok(Next::Wait) => was_there = true,
                         Err(cause) => {
                             tracing::warn!(%cause, "closing a deal failed, and will be tried again")
                         }
@@ -192,9 +188,8 @@ impl Buyer {
             self.stop(deal, Stop::new("delivery", detail)).await;
         }
         deal.ended.cancel();
-        let keep = self.config.keep_prompts;
-        let billed =
-            persist("booking a settlement", || self.books.settled(deal.id, &chain, keep)).await;
+
+        let billed = persist("booking a settlement", || self.books.settled(deal.id, &chain)).await;
         {
             let mut ledger = deal.ledger();
             let unforeseen = chain.paid.max(billed).saturating_sub(ledger.billed);
@@ -211,5 +206,13 @@ impl Buyer {
         }
         self.lanes.remove(deal);
         self.changed.notify_waiters();
+        self.forget_prompts().await;
+    }
+
+    /// Deletes what settled deals have left in the books, unless the settings keep it.
+    pub(super) async fn forget_prompts(&self) {
+        if !self.config.keep_prompts {
+            persist("deleting prompts", || self.books.delete_settled_blobs()).await;
+        }
     }
 }

@@ -46,6 +46,12 @@ pub(super) struct Committed {
     pub(super) shortest_screen: u32,
 }
 
+/// A salt's first half says which item it is, in every deal and however it is dressed. The second is
+/// secret, and new in each deal, so that no nonce can be recognised from an earlier one.
+pub(crate) fn identity(item: &Item) -> B256 {
+    B256::right_padding_from(&item.salt[..16])
+}
+
 impl Buyer {
     /// `sent` has the identities of the items that earlier deals have shown to a seller.
     pub(super) fn commit(
@@ -76,13 +82,13 @@ impl Buyer {
 
         let (mut unseen, mut seen, mut dearest) = (Vec::new(), Vec::new(), sample.quote.clone());
         for item in items {
-            let is_seen = !sent.is_empty() && sent.contains(&generate::identity(&item));
+            let identity = identity(&item);
             let Priced { call, quote, .. } =
                 Priced::new(manifest, item.call).map_err(unauditable)?;
             dearest = std::cmp::max_by_key(dearest, quote, |quote| quote.worst_case);
-            // A salt is used for one deal only, so that no nonce can be recognised from an earlier one.
-            let item = Item { call, salt: B256::new(rand::random()), ..item };
-            if is_seen { seen.push(item) } else { unseen.push(item) }
+            let salt = identity | B256::left_padding_from(&rand::random::<[u8; 16]>());
+            let item = Item { call, salt, ..item };
+            if sent.contains(&identity) { seen.push(item) } else { unseen.push(item) }
         }
         // An honest seller's screen can take several times the shortest, and must not run out.
         let enough = sizing::MIN_POOL.max(4 * u64::from(shortest_screen)) as usize;

@@ -26,7 +26,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
-    commit::{Plan, Questions},
+    commit::{Plan, Questions, identity},
     ledger::{Ledger, Room},
     trial::{Trial, Verdict},
 };

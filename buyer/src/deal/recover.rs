@@ -48,6 +48,8 @@ impl Buyer {
             self.tend(deal);
             pending.into_iter().for_each(|placed| self.take_up(placed));
         }
+        let buyer = self.clone();
+        self.background(async move { buyer.forget_prompts().await });
         Ok(())
     }
 

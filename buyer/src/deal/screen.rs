@@ -34,6 +34,7 @@ impl Buyer {
             else {
                 return Err(Error::DealOver);
             };
+            self.check_rulable(deal).await?;
             match (screen.state(), failure.take()) {
                 (Screening::Passed, _) => break,
                 (Screening::Failed, _) => return Err(self.screen_failed(deal).await),
@@ -57,17 +58,23 @@ impl Buyer {
                 (0..wanted).take(SCREEN_CONCURRENCY).map(ask).collect();
             failure = batch.collect::<Vec<_>>().await.into_iter().find_map(Result::err);
         }
-        // Any dispute repeats the whole screen, so a seller that had swollen it could never be slashed.
-        if self.books.bundle_bytes(deal.id).await? > MAX_BUNDLE_BYTES as u64 / 2 {
-            return Err(Error::Unreachable(
-                "the screen's evidence is too large for a notary to rule on".into(),
-            ));
-        }
         self.lanes.report(
             &deal.lane,
             format!("the seller passed the screen in {} items", deal.ledger().screened()),
         );
         Ok(())
+    }
+
+    /// Any dispute repeats the whole screen, so a seller that had swollen it could never be slashed.
+    async fn check_rulable(&self, deal: &Deal) -> Result<(), Error> {
+        if self.books.bundle_bytes(deal.id).await? <= MAX_BUNDLE_BYTES as u64 / 2 {
+            return Ok(());
+        }
+        let detail = "its requests and answers are too large for a notary to rule on; \
+                      shorter items, or a lower p0, make them smaller";
+        let stop = Stop::new("screen", detail);
+        self.stop(deal, stop.clone()).await;
+        Err(Error::Stopped(stop))
     }
 
     /// Wrong answers stop the buyer. An outage only ends the deal.

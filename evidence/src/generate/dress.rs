@@ -1,12 +1,12 @@
 //! Gives a buyer's own items the look of its agent's requests.
 
-use earnest_harness::{B256, Call, digest};
+use earnest_harness::Call;
 use serde_json::Value;
 
 use super::{
     body::{Body, FORMAT_HOLDERS},
     shape,
-    template::{Template, is_system},
+    template::Template,
 };
 use crate::item::{Item, NotSelfContained, contained};
 
@@ -73,21 +73,4 @@ pub(super) fn sole_prompt(conversation: &Value) -> Option<&str> {
         Some([turn]) if turn["role"] == "user" => turn["content"].as_str(),
         _ => conversation.as_str(),
     }
-}
-
-/// A digest of what an item asks, which is the same however it is dressed.
-pub fn identity(item: &Item) -> B256 {
-    fn texts(part: &Value) -> Vec<&str> {
-        match part {
-            Value::String(text) => vec![text],
-            Value::Array(parts) => parts.iter().flat_map(texts).collect(),
-            Value::Object(_) if !is_system(part) => {
-                [&part["content"], &part["text"]].into_iter().flat_map(texts).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-    let body = contained::parse(&item.call).map(|(.., body)| body).unwrap_or_default();
-    let conversation = ["messages", "input"].into_iter().filter_map(|field| body.get(field));
-    digest::of_fields("earnest/question/1", conversation.flat_map(texts).chain([&*item.answer]))
 }

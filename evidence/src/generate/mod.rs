@@ -13,7 +13,7 @@ use alloy_primitives::B256;
 use earnest_harness::Call;
 use rand::{CryptoRng, Rng, RngExt};
 
-pub use self::dress::{dress, identity};
+pub use self::dress::dress;
 pub use self::families::{Family, MAX_DIFFICULTY};
 use self::families::{Level, Puzzle, pick};
 pub use self::no_effort::ANSWER_ONLY;

@@ -143,7 +143,7 @@ impl Frame {
     }
 }
 
-pub(super) fn is_system(turn: &Value) -> bool {
+fn is_system(turn: &Value) -> bool {
     turn["role"] == "system" || turn["role"] == "developer"
 }
 

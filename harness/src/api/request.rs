@@ -220,7 +220,7 @@ fn logprobs(body: &Value, top: Option<u64>) -> u64 {
     let included = list(&body["include"]).iter().any(|part| text(part).ends_with("logprobs"));
     let each = top.unwrap_or(0).saturating_add(u64::from(included || body["logprobs"] == true));
     // A Responses stream sends them again as its part, its item and the whole end.
-    if included { each.saturating_mul(5) } else { each }
+    if included && body["stream"] == true { each.saturating_mul(5) } else { each }
 }
 
 /// Refuses a key that a server written in Go would take for one of [`READ_WITHIN`].
@@ -266,7 +266,9 @@ fn extras(body: &Value) -> BTreeSet<String> {
 fn kinds(tool: &Value) -> impl Iterator<Item = &str> {
     let kind = tool["type"].as_str();
     let fields = tool.as_object().filter(|_| matches!(kind, None | Some("function" | "custom")));
-    let others = fields.into_iter().flatten().filter(|(_, value)| value.is_object());
+    let is_bare = kind.is_none() && tool["name"].is_null();
+    let others =
+        fields.into_iter().flatten().filter(move |(_, value)| is_bare || value.is_object());
     others.map(|(name, _)| name.as_str()).filter(|name| !TOOL_OBJECTS.contains(name)).chain(kind)
 }
 

@@ -53,24 +53,14 @@ impl Books {
 
     /// Shows that this replica is alive, and frees what dead ones were running, or live ones have lost.
     pub(crate) async fn heartbeat(&self) -> Result<(), Error> {
-        let now = unix_time();
-        let alive = query(
-            "INSERT INTO replicas (id, seen, since) VALUES ($1, $2, $2) ON CONFLICT (id) DO UPDATE
-             SET seen = $2, since = CASE WHEN replicas.seen > $3 THEN replicas.since ELSE $2 END",
-        );
-        let alive = alive.bind(self.replica).bind(now).bind(now - UNBROKEN_SECONDS);
-        // While the books were down every replica was silent, so that time is held against none.
-        let dead = query(
-            "DELETE FROM replicas WHERE seen <= $2 AND (SELECT since FROM replicas WHERE id = $1) <= $2",
-        );
-        let dead = dead.bind(self.replica).bind(now - REPLICA_TIMEOUT_SECONDS);
-        self.db.write(|db| alive.execute(db).and_then(|_| dead.execute(db))).await?;
+        let replica = self.replica;
+        self.db.write(move |db| beat(db, replica)).await?;
 
         let orphans = query(
             "SELECT deal, number, replica FROM orders WHERE state = 'running'
              AND (replica NOT IN (SELECT id FROM replicas) OR started < $1)",
         );
-        for row in self.db.all(orphans.bind(now - 2 * MAX_CALL.as_secs())).await? {
+        for row in self.db.all(orphans.bind(unix_time() - 2 * MAX_CALL.as_secs())).await? {
             self.fail(row.id("deal")?, row.number("number")?, row.number("replica")?).await?;
         }
         Ok(())
@@ -81,6 +71,21 @@ impl Books {
         let select = query("SELECT signed FROM manifests WHERE digest = $1").bind(digest);
         self.db.one(select).await?.json("signed")
     }
+}
+
+/// The clock is read here, so that a beat that waited for the books is not taken for an earlier one.
+fn beat(db: &mut dyn Connection, replica: u64) -> Result<u64, Error> {
+    let now = unix_time();
+    let alive = query(
+        "INSERT INTO replicas (id, seen, since) VALUES ($1, $2, $2) ON CONFLICT (id) DO UPDATE
+         SET seen = $2, since = CASE WHEN replicas.seen > $3 THEN replicas.since ELSE $2 END",
+    );
+    alive.bind(replica).bind(now).bind(now - UNBROKEN_SECONDS).execute(db)?;
+    // While the books were down every replica was silent, so that time is held against none.
+    let dead = query(
+        "DELETE FROM replicas WHERE seen <= $2 AND (SELECT since FROM replicas WHERE id = $1) <= $2",
+    );
+    dead.bind(replica).bind(now - REPLICA_TIMEOUT_SECONDS).execute(db)
 }
 
 /// Reads a deal's row, and keeps other replicas from it until the transaction ends.

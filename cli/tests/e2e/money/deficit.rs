@@ -93,3 +93,14 @@ async fn both_kinds_of_order_are_retried_alike_and_a_deficit_can_be_filed_from_t
     assert_eq!(printed(&earnest(arguments).await)["result"]["verdict"], 3);
     assert!(market.settle_and_reconcile().await.slashed > 0);
 }
+
+#[tokio::test]
+async fn a_screen_that_no_dispute_could_repeat_opens_no_deal() {
+    let pool = pool_file(&"x".repeat(4 << 20), 10);
+    let audit = format!("--pool {} --p0 0.4 --p1 0.2", pool.path().display());
+    let (market, _model) = Model::audited_market(&audit).await;
+    let stopped = until("the buyer has stopped", async || {
+        Some(market.status().await).filter(|status| status.failed_check.is_some())
+    });
+    assert!(stopped.await.detail.unwrap().contains("too large for a notary"));
+}

@@ -123,3 +123,21 @@ async fn the_seller_frees_its_bond_from_a_deal_that_was_opened_and_never_used() 
     market.settlement_of(hand.trust.domain.digest(&stray.terms)).await;
     assert_eq!((reserved().await, market.balances().await.unwrap()), (0, market.opening));
 }
+
+#[tokio::test]
+async fn a_buyer_that_is_told_not_to_keep_prompts_deletes_those_of_settled_deals_only() {
+    let mut market = Market::start("--no-audit --dispute-window 8").await;
+    receipt_id(&market.chat("Settled").await);
+    market.settle().await;
+    let open = receipt_id(&market.chat("Open").await);
+    let books = Books::of(&market, Role::Buyer).await;
+    let left = async |blobs| (books.count(BLOBS).await == blobs).then_some(());
+    assert_eq!(books.count(BLOBS).await, 4);
+
+    market.edit_file(&Role::Buyer.config_file(), "keep_prompts = true", "keep_prompts = false");
+    market.kill_and_revive(Role::Buyer).await;
+    until("the first deal's are deleted", async || left(2).await).await;
+    market.receipt(&open).await;
+    market.settle_and_reconcile().await;
+    until("the second deal's are deleted", async || left(0).await).await;
+}
