@@ -39,7 +39,7 @@ pub struct Calibration {
     source: Source,
     api: Api,
     ask: Ask,
-    /// The families that are still in the running, each with its score in the trial.
+    /// The families that are still in the running, each with its score with effort.
     families: Vec<(Family, Count)>,
     progress: Progress,
     next: Step,
@@ -146,8 +146,18 @@ impl Calibration {
                 self.begin(Stage::Trial(0))
             }
             Stage::Trial(round) => self.after_trial(round, passed),
-            Stage::WithoutEffort => self.after_guesses(count),
-            Stage::WithEffort => self.after_effort(count),
+            Stage::WithoutEffort if self.progress.with_effort.asked == 0 => {
+                self.after_guesses(count)
+            }
+            Stage::WithoutEffort => {
+                self.progress.without_effort = self.progress.without_effort + count;
+                self.conclude()
+            }
+            Stage::WithEffort => {
+                self.score(passed);
+                self.progress.with_effort = self.progress.with_effort + count;
+                self.conclude()
+            }
         };
         Ok(())
     }
@@ -179,11 +189,16 @@ impl Calibration {
         self.begin(self.progress.stage)
     }
 
-    fn after_trial(&mut self, round: usize, passed: &[bool]) -> Step {
+    /// Adds a batch, which takes the families in turn, to their scores.
+    fn score(&mut self, passed: &[bool]) {
         let stride = self.families.len();
         for (place, (_, score)) in self.families.iter_mut().enumerate() {
             *score = *score + Count::of(passed.iter().copied().skip(place).step_by(stride));
         }
+    }
+
+    fn after_trial(&mut self, round: usize, passed: &[bool]) -> Step {
+        self.score(passed);
         let best = self.families.iter().map(|(_, score)| score.passed).max().unwrap_or(0);
         self.families.retain(|(_, score)| score.passed + 1 >= best);
 
@@ -212,19 +227,29 @@ impl Calibration {
         }
     }
 
-    fn after_effort(&mut self, count: Count) -> Step {
-        self.progress.with_effort = self.progress.with_effort + count;
+    /// Gives the outcome, unless more calls could change it.
+    fn conclude(&mut self) -> Step {
         let Progress { difficulty, with_effort, without_effort, .. } = self.progress;
         let (rates, asked) =
             (rates::choose(with_effort, without_effort), with_effort.asked as usize);
-        let goes_on = match rates {
-            _ if asked < MAX_ITEMS => with_effort.is_above(1, 4),
-            // With a middling rate, it may be only the error in it that leaves no gap.
-            None => asked < MOST_WITH_EFFORT && with_effort.is_above(1, 2),
-            Some(_) => false,
+        let is_measured = asked >= MAX_ITEMS || !with_effort.is_above(1, 4);
+        if is_measured && rates.is_none() && self.families.len() > 1 {
+            // A family may have come through the trial by luck, and be holding down the best one.
+            self.families =
+                Vec::from_iter(self.families.iter().copied().max_by_key(|(_, score)| score.passed));
+            self.progress.with_effort = Count::default();
+            return self.begin(Stage::WithoutEffort);
+        }
+        // With a middling rate, it may be only the error in the two rates that leaves no gap.
+        let in_doubt = rates.is_none() && with_effort.is_above(1, 2);
+        let more = if !is_measured {
+            Some(Stage::WithEffort)
+        } else if in_doubt && (without_effort.asked as usize) < asked / 2 + GUESSES {
+            Some(Stage::WithoutEffort)
+        } else {
+            (in_doubt && asked < MOST_WITH_EFFORT).then_some(Stage::WithEffort)
         };
-        if goes_on
-            && let Step::Ask(batch) = self.begin(Stage::WithEffort)
+        if let Some(Step::Ask(batch)) = more.map(|stage| self.begin(stage))
             && !batch.is_empty()
         {
             return Step::Ask(batch);

@@ -75,7 +75,7 @@ fn a_weak_model_is_given_the_one_family_that_it_can_do() {
 
 #[test]
 fn a_middling_rate_is_measured_until_its_gap_shows() {
-    let middling = |it: Asked| if it.with_effort { 65 } else { 0 };
+    let middling = |it: Asked| if it.with_effort { 65 } else { 4 };
     let found = (0..12).filter_map(|seed| match search(seed, middling).0 {
         Step::Done(profile) => Some(profile.with_effort.asked as usize),
         _ => None,
