@@ -120,14 +120,16 @@ impl Tempo {
                     "the chain refused the transaction: its payer may have too little, or it has expired",
                 ));
             }
+            let mut pause = POLL / 16;
             loop {
                 match self.outcome(watch).await {
                     Ok(Outcome::Succeeded) => return Ok(()),
                     Ok(Outcome::Failed) => {
                         return Err(Code::VerificationFailed.because("the transaction failed"));
                     }
-                    Ok(Outcome::Unknown) | Err(_) => tokio::time::sleep(POLL).await,
+                    Ok(Outcome::Unknown) | Err(_) => tokio::time::sleep(pause).await,
                 }
+                pause = POLL.min(2 * pause);
             }
         };
         tokio::time::timeout(MINING_WAIT, settled).await.unwrap_or_else(|_| Err(pending()))
