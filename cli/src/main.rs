@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod identity;
 mod service;
 mod settings;
 mod view;

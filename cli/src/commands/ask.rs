@@ -20,10 +20,7 @@ use super::{
     terminal::printable,
     verify::{Verdict, examine},
 };
-use crate::{
-    files,
-    service::{Identity, on_signal},
-};
+use crate::{files, identity::Identity, service::on_signal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 answered, 1 the seller failed a check, 2 anything else.")]

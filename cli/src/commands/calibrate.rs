@@ -14,7 +14,7 @@ use rand::seq::SliceRandom;
 use url::Url;
 
 use super::measure::{Connection, KEY_VARIABLE, Output, Questions, Source};
-use crate::service::Identity;
+use crate::identity::Identity;
 
 /// How long the seller has to agree to the close of the deal that the calls were bought on.
 const CLOSING: Duration = Duration::from_secs(60);

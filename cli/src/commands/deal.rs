@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::money::{Consent, Deal, Party, Place, Plan};
-use crate::service::Identity;
+use crate::identity::Identity;
 
 #[derive(clap::Args)]
 pub struct Args {

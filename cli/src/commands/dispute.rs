@@ -20,7 +20,7 @@ use earnest_notary::client::request_ruling;
 use serde_json::{Value, json};
 
 use super::money::{Consent, Party, Place, Plan};
-use crate::{files, service::Identity};
+use crate::{files, identity::Identity};
 
 #[derive(clap::Args)]
 pub struct Args {

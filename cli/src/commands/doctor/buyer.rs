@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     commands::buyer::{read_api_key, read_inputs},
-    service::Identity,
+    identity::Identity,
 };
 
 /// How far back to look for a round, so that one that is only just due is not asked for.

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::checkup::Checkup;
-use crate::service::Identity;
+use crate::identity::Identity;
 
 #[derive(clap::Args)]
 #[command(

@@ -6,7 +6,7 @@ use rustix::process::{Resource, getrlimit};
 use tokio::net::TcpStream;
 
 use super::{Checkup, shared::FIX_SETTINGS};
-use crate::service::Identity;
+use crate::identity::Identity;
 
 pub async fn examine(identity: &Identity, checkup: &mut Checkup) -> Option<()> {
     let settings = checkup.check("settings", FIX_SETTINGS, async {

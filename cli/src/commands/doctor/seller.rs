@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     commands::proxy::{read_manifest, read_secrets},
-    service::Identity,
+    identity::Identity,
 };
 
 pub async fn examine(identity: &Identity, checkup: &mut Checkup) -> Option<()> {

@@ -9,7 +9,7 @@ use earnest_harness::{
     signed::{Release, Terms},
 };
 
-use crate::{files, service::Identity};
+use crate::{files, identity::Identity};
 
 /// A buyer or a seller. Its books are only read, so its process may be running.
 pub struct Party {
