@@ -39,7 +39,8 @@ pub(super) fn choose(with_effort: Count, without_effort: Count) -> Option<(u32, 
     };
     let p0 = *percents[..percents.partition_point(meets_goals)].last()?;
     // A release is evidence only against rates up to p1, so p1 must cover a skimmer's rate.
-    let p1 = (p0 / 2).max((100.0 * without_effort.upper_estimate()).ceil() as u32);
+    let usual = (p0 / 2).min(p0.saturating_sub(LEAST_GAP));
+    let p1 = usual.max((100.0 * without_effort.upper_estimate()).ceil() as u32);
     (p1 + LEAST_GAP <= p0).then_some((p0 * PERCENT, p1 * PERCENT))
 }
 

@@ -85,6 +85,15 @@ fn a_middling_rate_is_measured_until_its_gap_shows() {
 }
 
 #[test]
+fn a_low_promise_is_enough_where_a_skimmer_passes_almost_nothing() {
+    // The first counts are SmolLM2-360M's, at llama.cpp's default temperature.
+    let with_effort = Count { passed: 88, asked: 160 };
+    let (p0, p1) = rates::choose(with_effort, Count { passed: 0, asked: 98 }).unwrap();
+    assert!(p0 < 300_000 && p1 == p0 - 150_000, "{p0} {p1}");
+    assert_eq!(rates::choose(with_effort, Count { passed: 15, asked: 98 }), None);
+}
+
+#[test]
 fn no_gap_is_reported_with_its_reason() {
     let all = |passed, asked| Count { passed, asked };
     assert_eq!(search(1, |_| 100), (Step::NoGap(NoGap::TooEasy(all(7, 7))), 70));
