@@ -241,7 +241,7 @@ impl Calibration {
             return self.begin(Stage::WithoutEffort);
         }
         // With a middling rate, it may be only the error in the two rates that leaves no gap.
-        let in_doubt = rates.is_none() && with_effort.is_above(1, 2);
+        let in_doubt = rates.is_none() && with_effort.is_above(2, 5);
         let more = if !is_measured {
             Some(Stage::WithEffort)
         } else if in_doubt && (without_effort.asked as usize) < asked / 2 + GUESSES {
