@@ -200,6 +200,11 @@ impl Calibration {
     fn after_trial(&mut self, round: usize, passed: &[bool]) -> Step {
         self.score(passed);
         let best = self.families.iter().map(|(_, score)| score.passed).max().unwrap_or(0);
+        let at_best = self.families.iter().filter(|(_, score)| score.passed == best).count();
+        // A weak model's one good family can fail its first two calls while another passes by luck.
+        if round == 0 && at_best < 3 {
+            return self.begin(Stage::Trial(1));
+        }
         self.families.retain(|(_, score)| score.passed + 1 >= best);
 
         let pooled = self.families.iter().fold(Count::default(), |sum, (_, score)| sum + *score);
