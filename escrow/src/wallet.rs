@@ -31,6 +31,7 @@ const QUEUE_TIMEOUT: Duration = Duration::from_secs(120);
 const FIRST_POLL: Duration = Duration::from_millis(5);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
 const REBROADCAST: Duration = Duration::from_secs(1);
+const NONCE_TRIES: u32 = 4;
 /// Two new storage slots on Tempo: a balance that is emptied after the estimate costs that much more to refill.
 const GAS_HEADROOM: u64 = 550_000;
 
@@ -145,18 +146,31 @@ impl Turn<'_> {
         self.transact(contract.into(), call.abi_encode().into()).await.map(drop)
     }
 
+    /// Gets a transaction to the node. A command shares its key with a running proxy or buyer, so
+    /// if that has just taken the nonce, the next one is tried.
+    async fn submit(&mut self, to: TxKind, input: &Bytes) -> Result<TxEnvelope, Error> {
+        let (wallet, mut tries) = (self.wallet, 1);
+        loop {
+            let (gas, bid) = tokio::try_join!(wallet.simulate(to, input), wallet.bid())?;
+            let bid = self.pending.map_or(bid, |earlier| bid.replacing(earlier));
+            let transaction = wallet.sign(to, input.clone(), gas.saturating_add(GAS_HEADROOM), bid);
+
+            // Noted before sending, since the caller may drop this future at any moment.
+            let earlier = self.pending.replace(bid);
+            let Err(refusal) = wallet.broadcast(&transaction).await else { return Ok(transaction) };
+            *self.pending = earlier;
+            // An earlier one of ours that took the nonce may have done this very thing.
+            if earlier.is_some() || tries == NONCE_TRIES || !wallet.is_overtaken(&transaction).await
+            {
+                return Err(refusal);
+            }
+            tries += 1;
+        }
+    }
+
     async fn transact(&mut self, to: TxKind, input: Bytes) -> Result<TransactionReceipt, Error> {
         let wallet = self.wallet;
-        let (gas, bid) = tokio::try_join!(wallet.simulate(to, &input), wallet.bid())?;
-        let bid = self.pending.map_or(bid, |earlier| bid.replacing(earlier));
-        let transaction = wallet.sign(to, input.clone(), gas.saturating_add(GAS_HEADROOM), bid);
-
-        // Noted before sending, since the caller may drop this future at any moment.
-        let earlier = self.pending.replace(bid);
-        if let Err(refusal) = wallet.broadcast(&transaction).await {
-            *self.pending = earlier;
-            return Err(refusal);
-        }
+        let transaction = self.submit(to, &input).await?;
         let mined = timeout(wallet.mining_timeout, wallet.mined(&transaction)).await;
         let receipt = mined.ok().flatten().ok_or(Error::Unknown(*transaction.tx_hash()))?;
         *self.pending = None;
@@ -224,6 +238,12 @@ impl Inner {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether its nonce is spent, and a node that knows that still lacks it.
+    async fn is_overtaken(&self, transaction: &TxEnvelope) -> bool {
+        self.next_nonce().await.is_ok_and(|next| next > transaction.nonce())
+            && self.lacks(*transaction.tx_hash()).await
     }
 
     async fn lacks(&self, hash: B256) -> bool {

@@ -161,12 +161,12 @@ async fn in_a_sandbox(manual: &mut Manual) {
     };
     let agree = "exec < <(yes)";
 
+    run(agree, "docs/money.md", "earnest bond add", "", &["Done."]).await;
     let as_sdks = r#"curl -fsS "$OPENAI_BASE_URL/models" -H "authorization: Bearer $OPENAI_API_KEY"
         curl -fsS "$ANTHROPIC_BASE_URL/v1/models" -H "x-api-key: $ANTHROPIC_API_KEY""#;
     run("", "docs/agents.md", "OPENAI_BASE_URL", as_sdks, &[SIMULATED]).await;
     run("", "docs/agents.md", "earnest ask", "", &["Merkle tree?", "\nvalid: "]).await;
     run("", "docs/operations.md", "/earnest/ready", "", &["\"notary\":true"]).await;
-    run(agree, "docs/money.md", "earnest bond add", "", &["Done."]).await;
 
     market.kill(Role::Buyer).await;
     run("", "docs/pools.md", "earnest calibrate", "", &["wrote profile.json"]).await;

@@ -196,6 +196,15 @@ async fn a_transaction_that_loses_its_nonce_is_not_waited_for() {
 }
 
 #[tokio::test]
+async fn a_transaction_that_is_refused_for_another_senders_nonce_goes_with_the_next() {
+    let market = Market::new(Node::embedded().await).await;
+    let (_, rival) = Relay::stranded(&market, async |escrow| escrow.transfer(PAYEE, 1).await).await;
+    let relay = Relay::new(&market, vec![Mishap::Overtake(rival)], PATIENT).await;
+    assert_eq!(relay.escrow.transfer(PAYEE, 100).await, Ok(()));
+    assert_eq!(relay.escrow.token_balance(PAYEE).await, Ok(101));
+}
+
+#[tokio::test]
 async fn a_transaction_that_reverts_once_mined_gives_its_reason() {
     let mut market = Market::new(Node::embedded().await).await;
     let terms = market.opened().await;
