@@ -77,7 +77,8 @@ impl Sqlite {
     }
 
     pub(crate) async fn write(&self, job: Job) -> Result<(), Error> {
-        let (queue, _) = self.writer.as_ref().ok_or(Error::new("they are open for reading"))?;
+        let (queue, _) =
+            self.writer.as_ref().ok_or_else(|| Error::new("they are open for reading"))?;
         let (caller, committed) = oneshot::channel();
         queue.send((job, caller)).map_err(Error::new)?;
         committed.await.map_err(Error::new)?

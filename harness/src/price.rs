@@ -180,7 +180,7 @@ impl Quote {
         self.rates.is_none()
     }
 
-    /// One plain choice always fits. A request can multiply that by thousands.
+    /// Choices and logprobs can multiply the size of a reply by thousands.
     fn check_reply_fits(&self) -> Result<(), Unserved> {
         let Some(ask) = self.ask.as_ref().filter(|ask| ask.choices > 1 || ask.logprobs > 0) else {
             return Ok(());
