@@ -1,11 +1,13 @@
 //! Finding what to ask a model, and how often it must be right.
 
 use earnest_evidence::{
-    calibrate::{Calibration, MAX_ITEMS, MeasuredAt, Profile, Step},
+    calibrate::{Calibration, MAX_ITEMS, MeasuredAt, NextBatch, Profile},
     generate::{self, Family},
     item::Item,
 };
-use earnest_harness::{Call, Manifest, Usd, api::Ask};
+use earnest_harness::Manifest;
+use earnest_llm::{Ask, Call};
+use earnest_money::Usd;
 use earnest_service::unix_time;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -96,7 +98,7 @@ impl Buyer {
         sample: &Priced,
         held_out: Vec<Item>,
     ) -> Result<Profile, Error> {
-        let questions = earnest_harness::digest::of_fields(lane, held_out.iter().map(identity));
+        let questions = earnest_signed::digest::of_fields(lane, held_out.iter().map(identity));
         let measured = match self.books.measured(questions).await? {
             Some(measured) => measured,
             None => {
@@ -130,9 +132,9 @@ impl Buyer {
         let mut cost = 0;
         loop {
             let items = match calibration.next_batch() {
-                Step::Ask(items) => items,
-                Step::NoGap(why) => return Ok(Measured::NoGap(why.to_string())),
-                Step::Done(profile) => {
+                NextBatch::Ask(items) => items,
+                NextBatch::NoGap(why) => return Ok(Measured::NoGap(why.to_string())),
+                NextBatch::Done(profile) => {
                     let at = MeasuredAt {
                         place: self.config.proxy.origin().ascii_serialization(),
                         time: unix_time(),

@@ -3,7 +3,8 @@
 use std::{net::SocketAddr, path::PathBuf, str::FromStr};
 
 use earnest_evidence::audit::MILLION;
-use earnest_harness::{Address, Usd, millionths};
+use earnest_money::{Usd, millionths};
+use earnest_signed::Address;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
@@ -186,7 +187,7 @@ pub fn is_private(url: &Url) -> bool {
 
 mod defaults {
     pub(super) fn sample_path() -> String {
-        earnest_harness::api::Api::Chat.path().into()
+        earnest_llm::Api::Chat.path().into()
     }
 
     pub(super) fn parallel_calls() -> u64 {

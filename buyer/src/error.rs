@@ -1,7 +1,8 @@
 //! Why a call was not answered.
 
 use earnest_escrow::method::Refusal;
-use earnest_harness::{Failure, Unserved, Usd, delivery::Unpriced};
+use earnest_harness::{Failure, Unserved, delivery::Unpriced};
+use earnest_money::Usd;
 use serde::{Deserialize, Serialize};
 
 /// Why a call was not answered, or a buyer did not start.
@@ -89,7 +90,7 @@ impl Stop {
 impl From<&Failure> for Stop {
     fn from(failure: &Failure) -> Self {
         let node = failure.node.as_ref().map(|node| format!(" (node {node:?})"));
-        Self::new(failure.check, format!("{}{}", failure.detail, node.unwrap_or_default()))
+        Self::new(failure.check.name(), format!("{}{}", failure.detail, node.unwrap_or_default()))
     }
 }
 

@@ -4,7 +4,7 @@ use earnest_evidence::{
     audit::{Bets, Finding, Outcome},
     trust::Trust,
 };
-use earnest_harness::B256;
+use earnest_signed::B256;
 use serde::Serialize;
 
 use crate::{Buyer, Error, order::Purpose};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use earnest_evidence::generate;
-use earnest_harness::B256;
+use earnest_signed::B256;
 
 use futures_util::{
     FutureExt,

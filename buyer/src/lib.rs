@@ -31,7 +31,8 @@ use std::{
 
 use earnest_escrow::Escrow;
 use earnest_evidence::{calibrate::Profile, item::Item, trust::Trust};
-use earnest_harness::{Call, Signer};
+use earnest_llm::Call;
+use earnest_signed::Signer;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};

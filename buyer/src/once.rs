@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use earnest_escrow::Phase;
-use earnest_harness::{
-    Call, Manifest, ReceiptFile, Unserved,
-    api::{Api, InvalidRequest},
-};
+use earnest_harness::{Manifest, ReceiptFile, Unserved};
+use earnest_llm::{Api, Call, InvalidRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

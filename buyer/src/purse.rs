@@ -1,6 +1,6 @@
 //! The budget, shared by every deal.
 
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use parking_lot::Mutex;
 
 use crate::Error;

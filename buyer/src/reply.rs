@@ -3,10 +3,9 @@
 use std::{fmt, str::FromStr};
 
 use bytes::{Bytes, BytesMut};
-use earnest_harness::{
-    Answer, B256, Failure, Head, Progress,
-    api::{Api, Event, EventKind, Reader},
-};
+use earnest_harness::{Answer, Check, Failure, Head, Progress};
+use earnest_llm::{Api, Event, EventKind, Reader};
+use earnest_signed::B256;
 use tokio::sync::mpsc;
 
 use crate::Error;
@@ -115,7 +114,8 @@ impl Outlet {
         };
         let Some(rest) = rest else {
             return self.fail(
-                Failure::new("output", "the receipt is for another answer than was begun").into(),
+                Failure::new(Check::Output, "the receipt is for another answer than was begun")
+                    .into(),
             );
         };
         self.head(answer.head.clone(), id);

@@ -4,10 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use earnest_escrow::method::Code;
 use earnest_evidence::audit::MILLION;
-use earnest_harness::{
-    B256, Call, Manifest, Quote, Unserved, Usd, api::with_stream_usage,
-    manifest::belongs_to_an_api, verify,
-};
+use earnest_harness::{Manifest, Unserved, verify};
+use earnest_llm::{Call, headers::belongs_to_an_api, with_stream_usage};
+use earnest_money::{Quote, Usd};
+use earnest_signed::B256;
 use parking_lot::Mutex;
 use rand::RngExt;
 
@@ -62,7 +62,7 @@ impl Priced {
     /// Makes the one edit that a buyer ever makes: it asks for usage where the price needs it.
     pub(crate) fn new(manifest: &Manifest, mut call: Call) -> Result<Self, Unserved> {
         let mut quote = manifest.quote(&call);
-        let is_edited = matches!(quote, Err(Unserved::NoUsage));
+        let is_edited = matches!(quote, Err(Unserved::NoPrice(earnest_money::NoPrice::NoUsage)));
         if is_edited {
             call.body = with_stream_usage(&call.body)?;
             quote = manifest.quote(&call);

@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use earnest_escrow::method::{self, Demand, Payment, Refusal, paths};
-use earnest_evidence::trust::{self, Trust};
-use earnest_harness::{
-    Address, Call, Failure, Manifest, Signed, manifest::MAX_MANIFEST_BYTES, signed::Inquiry,
-};
+use earnest_evidence::trust::Trust;
+use earnest_harness::{Check, Failure, Manifest, manifest::MAX_MANIFEST_BYTES};
+use earnest_llm::Call;
+use earnest_signed::{Address, Inquiry, Signed};
 use http_body_util::{BodyExt, Limited};
 use mpp::PaymentChallenge;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header, redirect};
@@ -80,16 +80,17 @@ impl Seller {
     async fn fetch_offer(&self) -> Result<Offer, Error> {
         let signed = read_json(send(self.request(Method::GET, paths::MANIFEST)).await?).await?;
         let manifest = Manifest::open(signed, &self.trust.domain)
-            .map_err(|error| Failure::new("manifest", error))?;
+            .map_err(|error| Failure::new(Check::Manifest, error))?;
         self.trust.check_manifest(&manifest)?;
         if manifest.seller() != self.account {
             let detail =
                 format!("the proxy sells for {}, not for {}", manifest.seller(), self.account);
-            return Err(Failure::new(trust::CHECK, detail).into());
+            return Err(Failure::new(Check::Trust, detail).into());
         }
 
         let route = manifest.document().routes().next();
-        let route = route.ok_or_else(|| Failure::new("manifest", "the manifest has no routes"))?;
+        let route =
+            route.ok_or_else(|| Failure::new(Check::Manifest, "the manifest has no routes"))?;
         let unpaid = self
             .request(method_of(&route.method), &route.path)
             .timeout(MESSAGE_TIMEOUT)

@@ -1,7 +1,8 @@
 //! What the buyer can show of itself.
 
 use earnest_evidence::dispute::Bundle;
-use earnest_harness::{B256, ReceiptFile};
+use earnest_harness::ReceiptFile;
+use earnest_signed::B256;
 use serde::{Deserialize, Serialize};
 
 use crate::{Buyer, Error, ReceiptId, Stop, deal::Deal, error::unauditable};

@@ -116,7 +116,7 @@ impl FromStr for Override {
 
 #[cfg(test)]
 mod tests {
-    use earnest_harness::Usd;
+    use earnest_money::Usd;
     use serde::Deserialize;
 
     use super::*;

@@ -4,9 +4,8 @@ use alloy::{
     primitives::U256,
     sol_types::{SolCall, SolConstructor},
 };
-use earnest_harness::{
-    Address, B256, Domain, Signature, Signed, Signer,
-    signed::{Offer, Order, Receipt, Release, Ruling, Terms},
+use earnest_signed::{
+    Address, B256, Domain, Offer, Order, Receipt, Release, Ruling, Signature, Signed, Signer, Terms,
 };
 use url::Url;
 

@@ -5,7 +5,7 @@ use alloy::{
     sol_types::SolError,
     transports::{RpcError, TransportError, TransportErrorKind},
 };
-use earnest_harness::{Address, B256};
+use earnest_signed::{Address, B256};
 
 use crate::abi::{Escrow, Token};
 

@@ -3,10 +3,8 @@
 //! The seller's 402 names the escrow and its manifest. The buyer then agrees a deal through the
 //! endpoints in [`paths`], and answers that same challenge with a new order for every request.
 
-use earnest_harness::{
-    Address, B256, Domain, Manifest, Signed,
-    signed::{Order, Release},
-};
+use earnest_harness::Manifest;
+use earnest_signed::{Address, B256, Domain, Order, Release, Signed};
 use mpp::{Base64UrlJson, MppError, PaymentChallenge, PaymentCredential, PaymentErrorDetails};
 use serde::{Deserialize, Serialize};
 

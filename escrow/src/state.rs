@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use earnest_harness::{B256, signed::Terms};
+use earnest_signed::{B256, Terms};
 use serde::{Deserialize, Serialize};
 
 use crate::abi;

@@ -16,7 +16,7 @@ use alloy::{
     sol_types::SolCall,
     transports::http::reqwest,
 };
-use earnest_harness::{Address, B256, Signer};
+use earnest_signed::{Address, B256, Signer};
 use tokio::{
     sync::{Mutex, MutexGuard},
     time::{Instant, sleep, timeout},

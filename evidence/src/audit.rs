@@ -4,7 +4,7 @@
 //! so its wealth reaches `k` with a chance of at most `1/k`, however long it runs. Wealth is an
 //! integer in units of 2^-64 and every division rounds down, so all parties get the same result.
 
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 
 /// Rates are in millionths.
 pub const MILLION: u32 = 1_000_000;

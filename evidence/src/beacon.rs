@@ -1,7 +1,8 @@
 //! Checks drand's public randomness offline. Fetching a pulse is the caller's job.
 
-use alloy_primitives::{B256, hex};
+use alloy_primitives::hex;
 use blst::{BLST_ERROR, min_pk, min_sig};
+use earnest_signed::B256;
 use serde::{Deserialize, Serialize};
 use serde_with::{hex::Hex, serde_as};
 use sha2::{Digest, Sha256};

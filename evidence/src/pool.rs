@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use alloy_primitives::B256;
 use ct_merkle::{InclusionProof, RootHash, mem_backed_tree::MemoryBackedTree};
-use earnest_harness::digest;
+use earnest_signed::{B256, digest};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 

@@ -1,6 +1,6 @@
 //! The screen: before the seller warrants a pool, the pool must show that it can be passed.
 
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 use serde::Serialize;
 
 use crate::audit::{self, InvalidAudit, MILLION, ONE};

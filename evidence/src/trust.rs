@@ -1,16 +1,14 @@
 //! What a buyer or a third party pins for itself, and takes from no seller.
 
 use earnest_harness::{
-    Address, Domain, Failure, Manifest, Purchase,
+    Check, Failure, Manifest, Purchase,
     manifest::{Notary, Origin, read_roots},
 };
 use earnest_leg::SealKey;
+use earnest_signed::{Address, Domain};
 use serde::{Deserialize, Serialize};
 
 use crate::beacon::Chain;
-
-/// The name of the check that a [`Trust`] makes.
-pub const CHECK: &str = "trust";
 
 /// A trust file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,7 +68,7 @@ impl Trust {
             return Err(untrusted(format!("the upstream {}", upstream.url)));
         }
         let own = read_roots(&self.roots)
-            .map_err(|_| Failure::new(CHECK, "the trust file's roots are not PEM"))?;
+            .map_err(|_| Failure::new(Check::Trust, "the trust file's roots are not PEM"))?;
         let public = if self.public_roots { webpki_root_certs::TLS_SERVER_ROOT_CERTS } else { &[] };
         if !manifest.roots().iter().all(|root| own.contains(root) || public.contains(root)) {
             return Err(untrusted("one of the manifest's root certificates"));
@@ -116,5 +114,5 @@ impl TrustedNotary {
 }
 
 fn untrusted(what: impl std::fmt::Display) -> Failure {
-    Failure::new(CHECK, format!("{what} is not in the trust file"))
+    Failure::new(Check::Trust, format!("{what} is not in the trust file"))
 }

@@ -8,7 +8,7 @@ use earnest_leg::{
     record::{Cipher, HANDSHAKE, Records, Secret},
 };
 
-use earnest_fuzz::{CLIENT, PING, RAW, RESTART, Step, UPDATE, Vector, suite};
+use earnest_fuzz::{CLIENT, PING, RAW, RESTART, ScriptedRecord, UPDATE, Vector, suite};
 
 fn main() {
     for (index, vector) in Vector::all().iter().enumerate() {
@@ -68,7 +68,7 @@ impl Scripts {
         for record in Records::from(stream.clone()) {
             let decrypted = (epoch..ciphers.len())
                 .find_map(|epoch| Some((epoch, ciphers[epoch].decrypt(&record)?)));
-            let mut step = Step { flags: side | RAW, kind: 0, content: &record }.to_bytes();
+            let mut step = ScriptedRecord { flags: side | RAW, kind: 0, content: &record }.to_bytes();
             if let Some((found, mut plaintext)) = decrypted {
                 epoch = found;
                 let echo = plaintext
@@ -83,7 +83,7 @@ impl Scripts {
                     (HANDSHAKE, Some(24), ..) => UPDATE,
                     _ => 0,
                 };
-                step = Step {
+                step = ScriptedRecord {
                     flags: side | update,
                     kind: plaintext.kind,
                     content: &plaintext.content,
@@ -104,7 +104,7 @@ fn identity(mut flight: &[u8]) -> Vec<Vec<u8>> {
     while let &[kind, _, high, low, ref rest @ ..] = flight {
         let content;
         (content, flight) = rest.split_at(usize::from(u16::from_be_bytes([high, low])));
-        steps.extend(matches!(kind, 11 | 15).then(|| Step { flags: 0, kind, content }.to_bytes()));
+        steps.extend(matches!(kind, 11 | 15).then(|| ScriptedRecord { flags: 0, kind, content }.to_bytes()));
     }
     steps
 }

@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use earnest_fuzz::{CLIENT, PING, Step, pick, records};
+use earnest_fuzz::{CLIENT, PING, ScriptedRecord, pick, records};
 use earnest_leg::{
     Event, fuzzing,
     record::{APPLICATION_DATA, Secret},
@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let secret = Secret::new(suite, &vector.leg.opening.body_secret).unwrap();
     let _ = fuzzing::read_request(records(&steps, CLIENT, &secret), &vector.request, &secret);
 
-    let read = |steps: &[Step]| fuzzing::read_response(records(steps, 0, &secret), &secret, PING);
+    let read = |steps: &[ScriptedRecord]| fuzzing::read_response(records(steps, 0, &secret), &secret, PING);
     let response = read(&steps);
     if let Ok(events) = &response {
         let [Event::Head { status: 200..300, .. }, body @ .., Event::End] = &events[..] else {
@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for step in steps {
         let (first, second) = step.content.split_at(step.content.len() / 2);
         if (step.flags, step.kind) == (0, APPLICATION_DATA) {
-            halved.extend([first, second].map(|content| Step { content, ..step }));
+            halved.extend([first, second].map(|content| ScriptedRecord { content, ..step }));
         } else {
             halved.push(step);
         }

@@ -27,7 +27,7 @@ pub const PING: [u8; 8] = *b"the ping";
 
 /// One record of a script: flags, a content type, a two-byte length and the content.
 #[derive(Clone, Copy)]
-pub struct Step<'a> {
+pub struct ScriptedRecord<'a> {
     /// Any of [`CLIENT`], [`RAW`], [`UPDATE`] and [`RESTART`].
     pub flags: u8,
     /// The content type.
@@ -36,7 +36,7 @@ pub struct Step<'a> {
     pub content: &'a [u8],
 }
 
-impl Step<'_> {
+impl ScriptedRecord<'_> {
     /// The step as a script holds it.
     pub fn to_bytes(self) -> Vec<u8> {
         [&[self.flags, self.kind][..], &(self.content.len() as u16).to_be_bytes(), self.content]
@@ -45,19 +45,19 @@ impl Step<'_> {
 }
 
 /// Reads any bytes as a script.
-pub fn steps(mut script: &[u8]) -> Vec<Step<'_>> {
+pub fn steps(mut script: &[u8]) -> Vec<ScriptedRecord<'_>> {
     let mut steps = Vec::new();
     while let &[flags, kind, high, low, ref rest @ ..] = script {
         let content;
         (content, script) = rest
             .split_at(usize::from(u16::from_be_bytes([high, low])).min(rest.len()).min(1 << 14));
-        steps.push(Step { flags, kind, content });
+        steps.push(ScriptedRecord { flags, kind, content });
     }
     steps
 }
 
 /// The records that one side sends for these steps. `side` is [`CLIENT`] or zero.
-pub fn records(steps: &[Step], side: u8, first: &Secret) -> Records {
+pub fn records(steps: &[ScriptedRecord], side: u8, first: &Secret) -> Records {
     let (mut out, mut secret, mut cipher): (_, _, Cipher) =
         (BytesMut::new(), first.clone(), first.cipher());
     for step in steps.iter().filter(|step| step.flags & CLIENT == side) {
@@ -91,7 +91,7 @@ pub fn suite(vector: &Vector) -> Suite {
 
 /// The vectors, each with its suite. An input's first byte picks the one whose keys and request it
 /// uses.
-pub fn pick(input: &[u8]) -> Option<(&'static Vector, Suite, Vec<Step<'_>>)> {
+pub fn pick(input: &[u8]) -> Option<(&'static Vector, Suite, Vec<ScriptedRecord<'_>>)> {
     static VECTORS: LazyLock<Vec<(Suite, Vector)>> = LazyLock::new(|| {
         Vector::all().into_iter().map(|vector| (suite(&vector), vector)).collect()
     });

@@ -2,30 +2,53 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::expression::Fault;
 
-/// The checks that bind evidence to what the two sides signed. They run first, in this order.
-pub const BINDING_CHECKS: [&str; 4] = ["manifest", "order", "receipt", "evidence"];
-
-/// The checks of what the seller did. The five from `seal` to `response` run on each leg.
-pub const SELLER_CHECKS: [&str; 11] = [
-    "route",
-    "graph",
-    "seal",
-    "handshake",
-    "certificate",
-    "request",
-    "response",
-    "deadline",
-    "complete",
-    "output",
-    "price",
-];
-
-/// Further checks of what the seller did, on a route that has nodes.
-pub const GRAPH_CHECKS: [&str; 2] = ["expression", "purchase"];
+/// One of the checks that a purchase goes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    /// All that the manifest relies on is in the checker's own trust file.
+    Trust,
+    /// A deal's terms are signed by its seller.
+    Terms,
+    /// The manifest is its seller's, and is the order's.
+    Manifest,
+    /// The order is its buyer's, and is for this request.
+    Order,
+    /// The receipt is its seller's, and is for this order.
+    Receipt,
+    /// The legs are those that the receipt commits to.
+    Evidence,
+    /// The manifest serves the call.
+    Route,
+    /// The legs are exactly those of the route's graph.
+    Graph,
+    /// A listed notary sealed the leg's bytes.
+    Seal,
+    /// The leg is a TLS 1.3 connection of the allowed form.
+    Handshake,
+    /// Its server proved that it is the upstream.
+    Certificate,
+    /// The seller sent the upstream exactly the request that was due.
+    Request,
+    /// The upstream gave a whole and successful response.
+    Response,
+    /// The call began in time.
+    Deadline,
+    /// A model's reply is whole.
+    Complete,
+    /// The receipt's output is what the legs give.
+    Output,
+    /// The receipt's price is what is due.
+    Price,
+    /// Each of a graph's expressions has a value.
+    Expression,
+    /// Each purchase from another seller passes these checks too.
+    Purchase,
+}
 
 /// Who is at fault for a failed check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,24 +61,98 @@ pub enum Blame {
 }
 
 /// A check that failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Failure {
-    /// The check's name.
-    pub check: &'static str,
+    /// Which one.
+    pub check: Check,
     /// The node that failed it, if it is a check of one node.
     pub node: Option<String>,
-    /// Who is at fault.
-    pub blame: Blame,
     /// What was wrong.
     pub detail: String,
 }
 
+impl Check {
+    /// The checks that bind evidence to what the two sides signed. They run first, in this order.
+    pub const BINDING: [Self; 4] = [Self::Manifest, Self::Order, Self::Receipt, Self::Evidence];
+
+    /// The checks of what the seller did. The five from `Seal` to `Response` run on each leg.
+    pub const OF_SELLER: [Self; 11] = [
+        Self::Route,
+        Self::Graph,
+        Self::Seal,
+        Self::Handshake,
+        Self::Certificate,
+        Self::Request,
+        Self::Response,
+        Self::Deadline,
+        Self::Complete,
+        Self::Output,
+        Self::Price,
+    ];
+
+    /// Further checks of what the seller did, on a route that has nodes.
+    pub const OF_GRAPH: [Self; 2] = [Self::Expression, Self::Purchase];
+
+    /// Who is at fault when it fails.
+    pub fn blame(self) -> Blame {
+        match self {
+            Self::Trust
+            | Self::Terms
+            | Self::Manifest
+            | Self::Order
+            | Self::Receipt
+            | Self::Evidence => Blame::Presenter,
+            Self::Route
+            | Self::Graph
+            | Self::Seal
+            | Self::Handshake
+            | Self::Certificate
+            | Self::Request
+            | Self::Response
+            | Self::Deadline
+            | Self::Complete
+            | Self::Output
+            | Self::Price
+            | Self::Expression
+            | Self::Purchase => Blame::Seller,
+        }
+    }
+
+    /// Its name in reports and in the books.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Trust => "trust",
+            Self::Terms => "terms",
+            Self::Manifest => "manifest",
+            Self::Order => "order",
+            Self::Receipt => "receipt",
+            Self::Evidence => "evidence",
+            Self::Route => "route",
+            Self::Graph => "graph",
+            Self::Seal => "seal",
+            Self::Handshake => "handshake",
+            Self::Certificate => "certificate",
+            Self::Request => "request",
+            Self::Response => "response",
+            Self::Deadline => "deadline",
+            Self::Complete => "complete",
+            Self::Output => "output",
+            Self::Price => "price",
+            Self::Expression => "expression",
+            Self::Purchase => "purchase",
+        }
+    }
+}
+
 impl Failure {
-    /// A failure of the named check. Only the [`SELLER_CHECKS`] and [`GRAPH_CHECKS`] blame the seller.
-    pub fn new(check: &'static str, detail: impl fmt::Display) -> Self {
-        let sellers = SELLER_CHECKS.contains(&check) || GRAPH_CHECKS.contains(&check);
-        let blame = if sellers { Blame::Seller } else { Blame::Presenter };
-        Self { check, node: None, blame, detail: detail.to_string() }
+    /// A failure of `check`.
+    pub fn new(check: Check, detail: impl fmt::Display) -> Self {
+        Self { check, node: None, detail: detail.to_string() }
+    }
+
+    /// Who is at fault.
+    pub fn blame(&self) -> Blame {
+        self.check.blame()
     }
 
     /// Names the node.
@@ -66,7 +163,34 @@ impl Failure {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        Self::new("expression", fault)
+        Self::new(Check::Expression, fault)
+    }
+}
+
+impl From<earnest_leg::Error> for Failure {
+    fn from(error: earnest_leg::Error) -> Self {
+        let check = match error {
+            earnest_leg::Error::Seal(_) => Check::Seal,
+            earnest_leg::Error::Handshake(_) => Check::Handshake,
+            earnest_leg::Error::Certificate(_) => Check::Certificate,
+            earnest_leg::Error::Request(_) => Check::Request,
+            earnest_leg::Error::Response(_) => Check::Response,
+        };
+        Self::new(check, error)
+    }
+}
+
+impl Serialize for Failure {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { check, node, detail } = self;
+        json!({"check": check.name(), "node": node, "blame": check.blame(), "detail": detail})
+            .serialize(serializer)
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 

@@ -1,14 +1,14 @@
 //! Checks the one leg of a route that forwards its call, as that leg streams.
 
-use alloy_primitives::B256;
 use earnest_leg::{Burst, Opener, Opening};
+use earnest_llm::{Api, Call, Reader};
+use earnest_money::Quote;
+use earnest_signed::B256;
 
 use crate::{
-    Answer, Call, Failure, Head, Legs, Manifest, Progress, Quote,
-    api::{Api, Reader},
-    delivery::{self, Step},
+    Answer, Check, Failure, Head, Legs, Manifest, Progress,
+    delivery::{self, DeliveryStep},
     graph::{FORWARD_NODE, Task},
-    inspection::of_leg,
     legs::root_of_digests,
 };
 
@@ -38,11 +38,19 @@ impl Forward {
         }
     }
 
-    pub(crate) fn push(&mut self, step: &Step, deadline: u64) -> Result<Vec<Progress>, Failure> {
+    pub(crate) fn push(
+        &mut self,
+        step: &DeliveryStep,
+        deadline: u64,
+    ) -> Result<Vec<Progress>, Failure> {
         let (node, checked) = match step {
-            Step::Open(node, opening) => (node, self.open(node, opening).map(|()| Vec::new())),
-            Step::Burst(node, burst) => (node, self.burst(node, burst, deadline)),
-            Step::Purchase(node, _) => (node, Err(Failure::new("graph", "the route buys nothing"))),
+            DeliveryStep::Open(node, opening) => {
+                (node, self.open(node, opening).map(|()| Vec::new()))
+            }
+            DeliveryStep::Burst(node, burst) => (node, self.burst(node, burst, deadline)),
+            DeliveryStep::Purchase(node, _) => {
+                (node, Err(Failure::new(Check::Graph, "the route buys nothing")))
+            }
         };
         checked.map_err(|failure| failure.at(node))
     }
@@ -58,23 +66,24 @@ impl Forward {
     /// The answer, and the root of the leg, whose ciphertext need not be hashed again.
     pub(crate) fn finish(self, quote: &Quote) -> Result<(Answer, B256), Failure> {
         let opener = self.opener.ok_or_else(missing)?;
-        let opened = opener.finish().map_err(|error| of_leg(error).at(FORWARD_NODE))?;
-        let head = self.head.ok_or_else(|| Failure::new("complete", "there is no response"))?;
+        let opened = opener.finish().map_err(|error| Failure::from(error).at(FORWARD_NODE))?;
+        let head =
+            self.head.ok_or_else(|| Failure::new(Check::Complete, "there is no response"))?;
         let completion = self.reader.map(|reader| reader.finish(&self.body)).transpose();
-        let completion = completion.map_err(|error| Failure::new("complete", error))?;
+        let completion = completion.map_err(|error| Failure::new(Check::Complete, error))?;
         let price = quote.price(completion.as_ref().and_then(|completion| completion.usage));
         let price =
-            price.ok_or_else(|| Failure::new("price", "the reply has no usage to price"))?;
+            price.ok_or_else(|| Failure::new(Check::Price, "the reply has no usage to price"))?;
         let root = root_of_digests([(FORWARD_NODE, opened.digest)]);
         Ok((Answer { head, body: self.body.into(), completion, price }, root))
     }
 
     fn open(&mut self, node: &str, opening: &Opening) -> Result<(), Failure> {
         if node != FORWARD_NODE || self.opener.is_some() {
-            return Err(Failure::new("graph", "the manifest's graph has no such leg to open"));
+            return Err(Failure::new(Check::Graph, "the manifest's graph has no such leg to open"));
         }
         let opener = Opener::new(self.manifest.anchors(), &self.task.request, opening);
-        self.opener = Some(opener.map_err(of_leg)?.into());
+        self.opener = Some(opener?.into());
         Ok(())
     }
 
@@ -85,11 +94,11 @@ impl Forward {
         deadline: u64,
     ) -> Result<Vec<Progress>, Failure> {
         let Some(opener) = self.opener.as_mut().filter(|_| node == FORWARD_NODE) else {
-            return Err(Failure::new("graph", "the leg has not been opened"));
+            return Err(Failure::new(Check::Graph, "the leg has not been opened"));
         };
-        let events = opener.push(burst).map_err(of_leg)?;
+        let events = opener.push(burst)?;
         if burst.seal.seal.opened_at_ms / 1000 > deadline {
-            return Err(Failure::new("deadline", "the call began after the order's deadline"));
+            return Err(Failure::new(Check::Deadline, "the call began after the order's deadline"));
         }
 
         let mut progress = Vec::new();
@@ -107,8 +116,9 @@ impl Forward {
                 earnest_leg::Event::Data(data) => {
                     self.body.extend_from_slice(&data);
                     if let Some(reader) = &mut self.reader {
-                        let events =
-                            reader.push(&data).map_err(|error| Failure::new("complete", error))?;
+                        let events = reader
+                            .push(&data)
+                            .map_err(|error| Failure::new(Check::Complete, error))?;
                         progress.extend(events.into_iter().map(Progress::Event));
                     }
                 }
@@ -120,5 +130,5 @@ impl Forward {
 }
 
 fn missing() -> Failure {
-    Failure::new("graph", "the leg is missing").at(FORWARD_NODE)
+    Failure::new(Check::Graph, "the leg is missing").at(FORWARD_NODE)
 }

@@ -1,17 +1,16 @@
 //! Checks a delivery step by step, so that an answer can be used while it is still arriving.
 
-use alloy_primitives::B256;
 use bytes::Bytes;
+use earnest_llm::{Call, Completion, Event};
+use earnest_money::Quote;
+use earnest_signed::{B256, Order, Receipt, digest::sha256};
 
 use crate::{
-    Call, Failure, Legs, Manifest, Quote,
-    api::{Completion, Event},
-    delivery::{Assembly, Step},
-    digest::sha256,
+    Check, Failure, Legs, Manifest,
+    delivery::{Assembly, DeliveryStep},
     forward::Forward,
     graph::{Allowance, Run, Task},
     root,
-    signed::{Order, Receipt},
 };
 
 /// The checks of what a seller did for one order. Buyer, seller and notary all run these.
@@ -100,12 +99,13 @@ impl Inspection {
     }
 
     /// Checks one step, and returns what it adds to a streamed answer. After an error, stop.
-    pub fn push(&mut self, step: &Step) -> Result<Vec<Progress>, Failure> {
+    pub fn push(&mut self, step: &DeliveryStep) -> Result<Vec<Progress>, Failure> {
         match &mut self.course {
             Course::Forward(forward) => forward.push(step, self.deadline),
-            Course::Graph(_, steps) => {
-                steps.push(step).map(|()| Vec::new()).map_err(|error| Failure::new("graph", error))
-            }
+            Course::Graph(_, steps) => steps
+                .push(step)
+                .map(|()| Vec::new())
+                .map_err(|error| Failure::new(Check::Graph, error)),
         }
     }
 
@@ -144,7 +144,7 @@ impl Inspection {
             Some((_, Some(upstream))) => {
                 Course::Forward(Forward::new(manifest, upstream, call, digest))
             }
-            _ => return Err(Failure::new("route", "the manifest has no such route")),
+            _ => return Err(Failure::new(Check::Route, "the manifest has no such route")),
         };
         Ok(Self { course, quote, max_price: order.maxPrice, deadline: order.deadline })
     }
@@ -188,8 +188,4 @@ impl Answer {
     pub fn digest(&self) -> B256 {
         sha256(&self.body)
     }
-}
-
-pub(crate) fn of_leg(error: earnest_leg::Error) -> Failure {
-    Failure::new(error.check(), error)
 }

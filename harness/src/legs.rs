@@ -6,15 +6,12 @@ use std::{
     ops::{Deref, DerefMut},
 };
 
-use alloy_primitives::B256;
 use alloy_sol_types::SolStruct;
 use earnest_leg::Leg;
+use earnest_signed::{B256, Order, Receipt, Signed, digest};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
 
-use crate::{
-    Failure, Signed, SignedManifest, digest,
-    signed::{Order, Receipt},
-};
+use crate::{Check, Failure, SignedManifest};
 
 /// Where a file has the nested purchases. No node has this id.
 const PURCHASES: &str = "+purchases";
@@ -84,7 +81,7 @@ impl Legs {
     pub(crate) fn check_all_taken(&self) -> Result<(), Failure> {
         match self.legs.keys().chain(self.purchases.keys()).next() {
             Some(node) => {
-                Err(Failure::new("graph", "the manifest's graph has no such leg").at(node))
+                Err(Failure::new(Check::Graph, "the manifest's graph has no such leg").at(node))
             }
             None => Ok(()),
         }

@@ -1,11 +1,10 @@
 //! Everything that proves one sale, and the file that holds it.
 
+use earnest_llm::Call;
+use earnest_signed::{Domain, Order, Receipt, Signed};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Call, Domain, Legs, Signed, SignedManifest,
-    signed::{Order, Receipt},
-};
+use crate::{Legs, SignedManifest};
 
 /// One sale with its evidence. Nothing in it is known to be true until it passes [`verify`](crate::verify).
 #[derive(Clone, Debug, Serialize, Deserialize)]

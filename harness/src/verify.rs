@@ -1,9 +1,10 @@
 //! Whether a receipt is true.
 
-use alloy_primitives::B256;
+use earnest_money::Usd;
+use earnest_signed::B256;
 
 use crate::{
-    Answer, Failure, Inspection, Manifest, Purchase, Usd, graph::Allowance, inspection::Finished,
+    Answer, Check, Failure, Inspection, Manifest, Purchase, graph::Allowance, inspection::Finished,
     root,
 };
 
@@ -45,21 +46,21 @@ pub(crate) fn verify_within(
     let Purchase { call, order, legs, .. } = purchase;
     let domain = manifest.domain();
     if order.message.manifest != manifest.digest() {
-        return Err(Failure::new("manifest", "the order names another manifest"));
+        return Err(Failure::new(Check::Manifest, "the order names another manifest"));
     }
     // On a stock rail there is no deal, and the seller derives the order from the buyer's payment.
     let signer = order.signer(domain);
     if signer != Some(order.message.buyer)
         && !(order.message.deal.is_zero() && signer == Some(manifest.seller()))
     {
-        return Err(Failure::new("order", "the order is not signed by its buyer"));
+        return Err(Failure::new(Check::Order, "the order is not signed by its buyer"));
     }
     if order.message.request != call.digest() {
-        return Err(Failure::new("order", "the order names another request"));
+        return Err(Failure::new(Check::Order, "the order names another request"));
     }
     check_receipt(manifest, purchase)?;
 
-    let (quote, _) = manifest.price(call).map_err(|error| Failure::new("route", error))?;
+    let (quote, _) = manifest.price(call).map_err(|error| Failure::new(Check::Route, error))?;
     let mut inspection =
         Inspection::within(manifest, call, quote, &order.message, order.digest(domain), allowance)?;
     inspection.replay(legs.clone())?;
@@ -83,13 +84,16 @@ fn check_receipt(
     Purchase { order, legs, receipt, .. }: &Purchase,
 ) -> Result<(), Failure> {
     if !receipt.is_by(manifest.domain(), manifest.seller()) {
-        return Err(Failure::new("receipt", "the receipt is not signed by the seller"));
+        return Err(Failure::new(Check::Receipt, "the receipt is not signed by the seller"));
     }
     if receipt.message.order != order.digest(manifest.domain()) {
-        return Err(Failure::new("receipt", "the receipt is for another order"));
+        return Err(Failure::new(Check::Receipt, "the receipt is for another order"));
     }
     if receipt.message.root != root(legs) {
-        return Err(Failure::new("evidence", "the legs are not those that the receipt commits to"));
+        return Err(Failure::new(
+            Check::Evidence,
+            "the legs are not those that the receipt commits to",
+        ));
     }
     Ok(())
 }
@@ -99,13 +103,13 @@ fn compare(manifest: &Manifest, purchase: &Purchase, answer: Answer) -> Result<V
     if receipt.output != answer.digest() {
         let route = manifest.document().route(&purchase.call.method, &purchase.call.path);
         let node = route.and_then(|route| Some(route.graph()?.output().into()));
-        let failure = Failure::new("output", "the receipt's output is not what the legs give");
+        let failure = Failure::new(Check::Output, "the receipt's output is not what the legs give");
         return Err(Failure { node, ..failure });
     }
     if receipt.price != answer.price {
         let (charged, due) = (Usd(receipt.price), Usd(answer.price));
         return Err(Failure::new(
-            "price",
+            Check::Price,
             format!("the receipt charges {charged} where {due} is due"),
         ));
     }

@@ -36,7 +36,8 @@ pub use leg::{Burst, Leg, Opening};
 pub use open::fuzzing;
 pub use open::{Event, Opened, Opener, Response, open};
 pub use prove::{
-    Attested, MAX_RESPONSE, NotaryLink, Probe, ProveError, Prover, ProverConfig, Reply, probe,
+    Attested, MAX_RESPONSE, NotaryLink, Probe, ProveError, Prover, ProverConfig, UpstreamReply,
+    probe,
 };
 pub use request::{Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host};
 pub use rustls_pki_types::CertificateDer;

@@ -4,9 +4,10 @@ use std::{io, time::Duration};
 
 use bytes::Bytes;
 use earnest_evidence::dispute::Bundle;
-use earnest_harness::{Manifest, Signed, signed::Ruling};
+use earnest_harness::Manifest;
 use earnest_leg::{SealKey, link};
 use earnest_service::HEALTH_PATH;
+use earnest_signed::{Ruling, Signed};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Request, StatusCode, header};
 use hyper_util::rt::TokioIo;

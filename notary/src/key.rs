@@ -3,8 +3,8 @@
 use std::{fmt, str::FromStr};
 
 use aws_lc_rs::{hkdf, rand};
-use earnest_harness::{Address, Signer};
 use earnest_leg::{SealKey, SealSigner};
+use earnest_signed::{Address, Signer};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use zeroize::Zeroizing;
 

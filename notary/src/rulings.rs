@@ -14,8 +14,8 @@ use earnest_evidence::{
     beacon::Chain,
     dispute::{Bundle, Refusal, judge},
 };
-use earnest_harness::{Signed, Signer, signed::Ruling};
 use earnest_service::HEALTH_PATH;
+use earnest_signed::{Ruling, Signed, Signer};
 use http_body_util::BodyExt;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use earnest_harness::Address;
+use earnest_signed::Address;
 use serde::{Deserialize, Serialize};
 use url::Url;
 

@@ -13,10 +13,7 @@ use earnest_escrow::{
     method::{Code, Refusal},
 };
 use earnest_evidence::dispute::SignedTerms;
-use earnest_harness::{
-    B256, Signature, Signed,
-    signed::{Close, Inquiry, Release, Terms},
-};
+use earnest_signed::{B256, Close, Inquiry, Release, Signature, Signed, Terms};
 use parking_lot::Mutex;
 
 use crate::{
@@ -29,10 +26,10 @@ const BLOCK_TIME: Duration = Duration::from_secs(2);
 
 /// The deals in use. Their terms never change, so each is read from the books once.
 #[derive(Default)]
-pub(crate) struct Deals(Mutex<HashMap<B256, Deal>>);
+pub(crate) struct Deals(Mutex<HashMap<B256, KnownDeal>>);
 
 #[derive(Clone)]
-pub(crate) struct Deal(Arc<Known>);
+pub(crate) struct KnownDeal(Arc<Known>);
 
 struct Known {
     id: B256,
@@ -40,7 +37,7 @@ struct Known {
     read_from_chain: Mutex<Option<Instant>>,
 }
 
-impl Deal {
+impl KnownDeal {
     pub(crate) fn id(&self) -> B256 {
         self.0.id
     }
@@ -114,7 +111,7 @@ impl Proxy {
         &self,
         id: B256,
         message: &Signed<T>,
-    ) -> Result<Deal, Refusal> {
+    ) -> Result<KnownDeal, Refusal> {
         let deal = self.deal(id).await?;
         if !message.is_by(self.manifest.domain(), deal.terms().buyer) {
             return Err(Code::VerificationFailed.because("the signature is not the buyer's"));
@@ -123,7 +120,7 @@ impl Proxy {
     }
 
     /// Serves only on a view of the chain that leaves half a window to answer a close.
-    pub(crate) async fn ensure_fresh(&self, deal: &Deal) -> Result<(), Refusal> {
+    pub(crate) async fn ensure_fresh(&self, deal: &KnownDeal) -> Result<(), Refusal> {
         let limit = self.dispute_window() / 2;
         let is_fresh = || deal.0.read_from_chain.lock().is_some_and(|at| at.elapsed() <= limit);
         if !is_fresh() {
@@ -134,7 +131,7 @@ impl Proxy {
 
     /// Reads the deal from the chain, and brings the books into line. The view counts as fresh only
     /// if they are, and is as old as the node's latest block.
-    pub(crate) async fn read_chain(&self, deal: &Deal) -> Result<DealState, Refusal> {
+    pub(crate) async fn read_chain(&self, deal: &KnownDeal) -> Result<DealState, Refusal> {
         let (asked, now) = (Instant::now(), SystemTime::now());
         // The block first, so that the state is no older than it.
         let head = self.escrow.now().await.map_err(unavailable)?;
@@ -157,20 +154,20 @@ impl Proxy {
         Duration::from_secs(self.escrow.params().dispute_window.into())
     }
 
-    pub(crate) async fn deal(&self, id: B256) -> Result<Deal, Refusal> {
+    pub(crate) async fn deal(&self, id: B256) -> Result<KnownDeal, Refusal> {
         self.find_deal(id)
             .await?
             .ok_or_else(|| Code::DealClosed.because("the seller does not know the deal"))
     }
 
-    async fn find_deal(&self, id: B256) -> Result<Option<Deal>, Refusal> {
+    async fn find_deal(&self, id: B256) -> Result<Option<KnownDeal>, Refusal> {
         if let Some(deal) = self.deals.0.lock().get(&id) {
             return Ok(Some(deal.clone()));
         }
         let Some(agreement) = self.books.agreement(id).await.map_err(unavailable)? else {
             return Ok(None);
         };
-        let deal = Deal(Arc::new(Known { id, agreement, read_from_chain: Mutex::new(None) }));
+        let deal = KnownDeal(Arc::new(Known { id, agreement, read_from_chain: Mutex::new(None) }));
         Ok(Some(self.deals.0.lock().entry(id).or_insert(deal).clone()))
     }
 }

@@ -5,12 +5,14 @@ use std::{collections::BTreeMap, fmt::Display};
 use bytes::Bytes;
 use earnest_buyer::Buyer;
 use earnest_harness::{
-    B256, Call, Inspection, Legs, Manifest, Quote,
-    delivery::{self, Assembly, Frame, Step, Unpriced},
+    Inspection, Legs, Manifest,
+    delivery::{self, Assembly, DeliveryStep, Frame, Unpriced},
     graph::Task,
-    signed::{Order, Receipt},
 };
-use earnest_leg::{Attested, Credential, NotaryLink, Prover, ProverConfig, Reply};
+use earnest_leg::{Attested, Credential, NotaryLink, Prover, ProverConfig, UpstreamReply};
+use earnest_llm::Call;
+use earnest_money::Quote;
+use earnest_signed::{B256, Order, Receipt};
 use futures_util::{
     Stream, StreamExt, TryFutureExt,
     future::{BoxFuture, ready},
@@ -158,21 +160,23 @@ impl Runner {
         &'a self,
         call: &'a Call,
         task: Task,
-    ) -> impl Stream<Item = Result<Step, Unpriced>> + 'a {
+    ) -> impl Stream<Item = Result<DeliveryStep, Unpriced>> + 'a {
         let started = async move {
             let reply = self.prover.call(&task.request, self.credentials.get(&task.upstream)).await;
             let attested = match reply.map_err(|error| unpriced(call, &error))? {
-                Reply::Attested(attested) => attested,
-                Reply::Unattested { status, headers, body } => {
+                UpstreamReply::Attested(attested) => attested,
+                UpstreamReply::Unattested { status, headers, body } => {
                     return Err(Unpriced { status, headers, body });
                 }
             };
-            let opening = Step::Open(task.node.clone(), attested.opening.clone().into());
+            let opening = DeliveryStep::Open(task.node.clone(), attested.opening.clone().into());
             let bursts = stream::try_unfold(
                 (attested, task.node),
                 move |(mut leg, node): (Attested, String)| async move {
                     let burst = leg.next().await.map_err(|error| unpriced(call, &error))?;
-                    Ok(burst.map(|burst| (Step::Burst(node.clone(), burst.into()), (leg, node))))
+                    Ok(burst.map(|burst| {
+                        (DeliveryStep::Burst(node.clone(), burst.into()), (leg, node))
+                    }))
                 },
             );
             Ok(stream::once(ready(Ok(opening))).chain(bursts))

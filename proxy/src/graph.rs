@@ -8,7 +8,7 @@ use earnest_harness::{
     delivery::Unpriced,
     graph::{Errand, Need, Run, Task},
 };
-use earnest_leg::Reply;
+use earnest_leg::UpstreamReply;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use crate::Runner;
@@ -54,8 +54,8 @@ impl Runner {
     async fn call(&self, Task { node, upstream, request }: Task) -> Result<Legs, String> {
         let reply = self.prover.call(&request, self.credentials.get(&upstream)).await;
         let leg = match reply.map_err(|error| error.to_string())? {
-            Reply::Attested(attested) => attested.into_leg().await,
-            Reply::Unattested { status, .. } => {
+            UpstreamReply::Attested(attested) => attested.into_leg().await,
+            UpstreamReply::Unattested { status, .. } => {
                 return Err(format!("its upstream answered with status {status}"));
             }
         };

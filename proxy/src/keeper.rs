@@ -4,13 +4,14 @@ use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
 use earnest_escrow::{DealState, Phase};
 use earnest_evidence::dispute::{Bundle, Claim};
-use earnest_harness::{B256, Manifest, Purchase, Signed, signed::Ruling};
+use earnest_harness::{Manifest, Purchase};
 use earnest_notary::client::{RulingError, request_ruling_of_any};
 use earnest_service::unix_time;
+use earnest_signed::{B256, Ruling, Signed};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use crate::{Proxy, books::Account, deals::Deal};
+use crate::{Proxy, books::Account, deals::KnownDeal};
 
 /// How many deals, payments or channels are seen to at once.
 pub(crate) const AT_ONCE: usize = 16;
@@ -88,7 +89,7 @@ impl Proxy {
     /// Redeems the latest release if it adds more than `least`.
     async fn redeem(
         &self,
-        deal: &Deal,
+        deal: &KnownDeal,
         account: &Account,
         chain: &DealState,
         least: u64,
@@ -105,7 +106,7 @@ impl Proxy {
     /// Proves what is billed and not released: by the buyer's word, and past that by a ruling.
     async fn claim(
         &self,
-        deal: &Deal,
+        deal: &KnownDeal,
         account: &Account,
         chain: &DealState,
     ) -> Result<(), Setback> {
@@ -139,7 +140,7 @@ impl Proxy {
     /// A ruling on the acknowledgement and every later sale, in as many bundles as those take.
     async fn ruling_on_owed(
         &self,
-        deal: &Deal,
+        deal: &KnownDeal,
         account: &Account,
     ) -> Result<Option<Signed<Ruling>>, Setback> {
         let manifest = Manifest::open(

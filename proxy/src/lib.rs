@@ -22,8 +22,9 @@ mod terms;
 use std::{ops::Deref, sync::Arc};
 
 use earnest_escrow::{Escrow, method::Issuer};
-use earnest_harness::{InvalidManifest, Manifest, Signer, digest};
+use earnest_harness::{InvalidManifest, Manifest};
 use earnest_service::Server;
+use earnest_signed::{Signer, digest};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{books::Books, deals::Deals};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use earnest_harness::Signer;
+use earnest_signed::Signer;
 
 use crate::StartError;
 

@@ -5,16 +5,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use earnest_escrow::method::{Code, Payment, Refusal};
 use earnest_harness::{
-    Address, Call, Purchase, Quote, Signed, Unserved, Usd,
+    Purchase, Unserved,
     delivery::{Frame, Unpriced},
-    signed::Order,
 };
+use earnest_llm::Call;
+use earnest_money::{Quote, Usd};
+use earnest_signed::{Address, Order, Signed};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     Job, Proxy, Sale, Sink,
     books::{Admission, check_number, unavailable},
-    deals::Deal,
+    deals::KnownDeal,
     fulfil::unpriced,
 };
 
@@ -27,7 +29,7 @@ const REPEAT_POLL: Duration = Duration::from_millis(20);
 /// A payment whose signatures are good, for a deal that this seller knows.
 pub(crate) struct Authorized {
     payment: Payment,
-    deal: Deal,
+    deal: KnownDeal,
 }
 
 /// An order's frames.

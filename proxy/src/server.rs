@@ -11,7 +11,8 @@ use axum::{
     routing::{get, post},
 };
 use earnest_escrow::method::{self, Code, Refusal, paths};
-use earnest_harness::{api::Api, delivery};
+use earnest_harness::delivery;
+use earnest_llm::Api;
 use mpp::PaymentChallenge;
 
 use crate::{

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use earnest_escrow::Phase;
-use earnest_harness::{B256, signed::Terms};
+use earnest_signed::{B256, Terms};
 use futures_util::{StreamExt, stream};
 
 use crate::{

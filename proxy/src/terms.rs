@@ -2,11 +2,9 @@
 
 use earnest_escrow::method::{Code, Refusal};
 use earnest_evidence::{audit, dispute::next_date_change};
-use earnest_harness::{
-    Signature, Usd,
-    signed::{Audit, Terms},
-};
+use earnest_money::Usd;
 use earnest_service::unix_time;
+use earnest_signed::{Audit, Signature, Terms};
 
 use crate::{Proxy, books::unavailable};
 

@@ -13,7 +13,7 @@ use std::{io, path::Path};
 
 use alloy::hex;
 use earnest_escrow::{Error, Escrow, Params, Wallet};
-use earnest_harness::{Address, Signer};
+use earnest_signed::{Address, Signer};
 use tokio::net::TcpListener;
 use url::Url;
 

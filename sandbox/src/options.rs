@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches};
 use earnest_buyer::Ratio;
-use earnest_harness::{Usd, manifest::Origin};
+use earnest_harness::manifest::Origin;
+use earnest_money::Usd;
 
 use crate::Cheat;
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use anyhow::Context;
-use earnest_harness::{Address, B256, Signer, digest};
 use earnest_notary::NotaryKey;
+use earnest_signed::{Address, B256, Signer, digest};
 use serde::{Deserialize, Serialize};
 use url::Url;
 

@@ -12,7 +12,6 @@ mod metrics;
 mod monitor;
 mod paced;
 mod retry;
-mod returned;
 mod server;
 mod throttle;
 mod tls;
@@ -28,7 +27,6 @@ pub use self::{
     metrics::{Reading, Traffic},
     monitor::{Check, HEALTH_PATH, METRICS_PATH, Monitor, Observed, READY_PATH},
     retry::{Backoff, persist},
-    returned::returned_headers,
     server::{ListenError, Server, listen},
     tls::{Tls, TlsError},
     visitors::{Place, Visitors},

@@ -11,7 +11,8 @@ use earnest_evidence::{
     dispute::{Bundle, SignedTerms},
     item::Item,
 };
-use earnest_harness::{B256, SignedManifest};
+use earnest_harness::SignedManifest;
+use earnest_signed::B256;
 
 use super::Books;
 use crate::{

@@ -2,7 +2,7 @@
 
 use earnest_books::{Error, query};
 use earnest_evidence::dispute::SignedTerms;
-use earnest_harness::{B256, signed::Audit};
+use earnest_signed::{Audit, B256};
 
 use super::Books;
 use crate::{ReceiptId, history::Bought};

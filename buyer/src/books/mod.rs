@@ -7,7 +7,7 @@ pub(crate) mod records;
 
 use bytes::Bytes;
 use earnest_books::{Error, blobs, query};
-use earnest_harness::{Address, B256};
+use earnest_signed::{Address, B256};
 
 pub(crate) use self::orders::Earlier;
 use crate::{Stop, calibrate::Measured};

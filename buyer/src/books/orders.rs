@@ -9,8 +9,10 @@ use earnest_books::{
     query,
 };
 use earnest_evidence::audit::Outcome;
-use earnest_harness::{B256, Call, Domain, Manifest, Purchase, Signed, signed::Order};
+use earnest_harness::{Manifest, Purchase};
+use earnest_llm::Call;
 use earnest_service::unix_time;
+use earnest_signed::{B256, Domain, Order, Signed};
 
 use super::Books;
 use crate::{

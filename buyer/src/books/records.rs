@@ -6,7 +6,8 @@ use earnest_evidence::{
     dispute::{Bundle, Dossier, SignedTerms},
     pool::Pool,
 };
-use earnest_harness::{B256, Domain, Manifest};
+use earnest_harness::Manifest;
+use earnest_signed::{B256, Domain};
 
 use super::{Books, deals::Record};
 

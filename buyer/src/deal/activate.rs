@@ -6,8 +6,7 @@ use earnest_escrow::{
     Phase, Revert,
     method::{Code, paths},
 };
-
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use earnest_service::{Backoff, persist};
 
 use super::{Deal, Room};

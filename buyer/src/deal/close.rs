@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use earnest_escrow::{DealState, Phase, method::paths};
-use earnest_harness::{Signature, Usd, signed::Close};
+use earnest_money::Usd;
 use earnest_service::persist;
+use earnest_signed::{Close, Signature};
 
 use super::{Deal, dispute::Dispute};
 use crate::{Buyer, Error, Stage, Stop};

@@ -9,7 +9,8 @@ use earnest_evidence::{
     pool::Pool,
     screen::Screen,
 };
-use earnest_harness::{B256, Manifest, signed::Audit};
+use earnest_harness::Manifest;
+use earnest_signed::{Audit, B256};
 use rand::seq::SliceRandom;
 
 use super::sizing;

@@ -1,8 +1,8 @@
 //! Taking a fault to a notary.
 
 use earnest_evidence::dispute::{Bundle, Dossier};
-use earnest_harness::{Signed, signed::Ruling};
 use earnest_notary::client::{RulingError, request_ruling};
+use earnest_signed::{Ruling, Signed};
 
 use super::Deal;
 use crate::{Buyer, Error};

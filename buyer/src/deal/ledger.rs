@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use earnest_harness::{Signed, signed::Release};
+use earnest_signed::{Release, Signed};
 
 use super::trial::Scores;
 use crate::Stage;

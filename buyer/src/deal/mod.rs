@@ -20,8 +20,10 @@ use earnest_evidence::{
     dispute::{Bundle, SignedTerms},
     pool::Pool,
 };
-use earnest_harness::{B256, Manifest, Quote, signed::Terms};
+use earnest_harness::Manifest;
+use earnest_money::Quote;
 use earnest_service::unix_time;
+use earnest_signed::{B256, Terms};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 

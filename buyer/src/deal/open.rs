@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use earnest_escrow::{Error::Reverted, Revert, method::paths};
 use earnest_evidence::dispute::{SignedTerms, check_audit, next_date_change};
-use earnest_harness::{
-    B256, Failure, Manifest, Signature, Usd,
-    signed::{Audit, Terms},
-};
+use earnest_harness::{Check, Failure, Manifest};
+use earnest_money::Usd;
 use earnest_service::unix_time;
+use earnest_signed::{Audit, B256, Signature, Terms};
 
 use super::{
     Deal, Ledger, ORDER_SECONDS, Plan, Questions,
@@ -89,9 +88,11 @@ impl Buyer {
         let terms = self.terms(slowness, &manifest, &sample, sums, committed.as_ref()).await?;
         let seller_signature: Signature = self.seller.tell(paths::TERMS, &terms).await?;
         if !manifest.domain().verifies(&terms, &seller_signature, manifest.seller()) {
-            return Err(
-                Failure::new("terms", "the seller's signature over the terms is wrong").into()
-            );
+            return Err(Failure::new(
+                Check::Terms,
+                "the seller's signature over the terms is wrong",
+            )
+            .into());
         }
         let signed = self.inputs.signer.sign(manifest.domain(), terms);
         let signed = SignedTerms {

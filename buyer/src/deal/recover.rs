@@ -1,7 +1,8 @@
 //! Carrying on from the books after a restart.
 
 use earnest_evidence::pool::Pool;
-use earnest_harness::{B256, Manifest};
+use earnest_harness::Manifest;
+use earnest_signed::B256;
 
 use super::Deal;
 use crate::{

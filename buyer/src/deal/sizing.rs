@@ -1,7 +1,9 @@
 //! How large a deal's sums and its pool should be.
 
 use earnest_evidence::audit::{Bets, Finding, MILLION, Outcome};
-use earnest_harness::{Quote, manifest::Limits, signed::Audit};
+use earnest_harness::manifest::Limits;
+use earnest_money::Quote;
+use earnest_signed::Audit;
 
 /// How many times the usual spending between releases the tranche cap holds.
 const CAP_MARGIN: u64 = 4;

@@ -8,7 +8,7 @@ use earnest_evidence::{
     pool::Schedule,
     screen::{Screen, Screening},
 };
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 
 use super::Deal;
 use crate::{Error, order::Purpose};

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use earnest_escrow::method::{Code, Payment};
-use earnest_harness::{delivery::Unpriced, signed::Inquiry};
+use earnest_harness::delivery::Unpriced;
 use earnest_service::Backoff;
+use earnest_signed::Inquiry;
 use futures_util::FutureExt;
 
 use super::{

@@ -5,11 +5,9 @@ mod receive;
 mod settle;
 
 use earnest_evidence::{item::Item, pool};
-use earnest_harness::{
-    B256, Signed, Usd,
-    signed::{Order, Release},
-};
+use earnest_money::Usd;
 use earnest_service::unix_time;
+use earnest_signed::{B256, Order, Release, Signed};
 
 use crate::{
     Buyer, Error, ReceiptId,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use earnest_harness::{
-    Blame, Failure, Inspection, Purchase, Verified,
+    Blame, Check, Failure, Inspection, Purchase, Verified,
     delivery::{Assembly, Decoder, Frame, Unpriced},
     verify,
 };
@@ -52,7 +52,7 @@ pub(super) async fn receive(
             }
         };
         if let Err(error) = assembly.push(&step) {
-            return Received::Broken(Failure::new("graph", error).into());
+            return Received::Broken(Failure::new(Check::Graph, error).into());
         }
         match inspection.as_mut().map(|inspection| inspection.push(&step)) {
             Ok(Ok(progress)) if first_try => outlet.stream(progress, placed.id()),
@@ -76,7 +76,9 @@ pub(super) async fn receive(
     let concluded = inspection.ok().and_then(|inspection| inspection.conclude(manifest, &purchase));
     match concluded.map_or_else(|| verify(manifest, &purchase), Ok) {
         Ok(verified) => Received::Sold(purchase.into(), verified),
-        Err(failure) if failure.blame == Blame::Seller => Received::Fraud(purchase.into(), failure),
+        Err(failure) if failure.blame() == Blame::Seller => {
+            Received::Fraud(purchase.into(), failure)
+        }
         Err(failure) => Received::Unbound(failure),
     }
 }
@@ -84,7 +86,7 @@ pub(super) async fn receive(
 async fn next_frame(response: &mut Response, decoder: &mut Decoder) -> Result<Frame, Error> {
     loop {
         if let Some(frame) =
-            decoder.next_frame().map_err(|error| Failure::new("evidence", error))?
+            decoder.next_frame().map_err(|error| Failure::new(Check::Evidence, error))?
         {
             return Ok(frame);
         }
@@ -102,6 +104,6 @@ async fn next_frame(response: &mut Response, decoder: &mut Decoder) -> Result<Fr
 /// What we saw fail says more than what the seller says did.
 fn cause(seen: Option<Failure>, claimed: Unpriced) -> Error {
     // An upstream can break off a stream by itself, which is an outage and no fraud.
-    seen.filter(|failure| failure.check != "complete")
+    seen.filter(|failure| failure.check != Check::Complete)
         .map_or(Error::Upstream(claimed), Error::Unverified)
 }

@@ -4,7 +4,7 @@ use earnest_evidence::{
     audit::Outcome,
     dispute::{Bundle, Claim},
 };
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use earnest_service::persist;
 
 use super::{Placed, Purpose, receive::Received};

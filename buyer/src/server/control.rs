@@ -6,7 +6,8 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use earnest_harness::{B256, Call};
+use earnest_llm::Call;
+use earnest_signed::B256;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 

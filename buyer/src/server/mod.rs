@@ -13,8 +13,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use earnest_harness::{B256, MAX_BODY_BYTES, Manifest, Unserved, api::Api, digest::sha256};
+use earnest_harness::{Manifest, Unserved};
+use earnest_llm::{Api, MAX_BODY_BYTES};
 use earnest_service::Server;
+use earnest_signed::{B256, digest::sha256};
 use serde::Serialize;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;

@@ -10,8 +10,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use earnest_escrow::method::Code;
-use earnest_harness::{Unserved, api::Api, delivery::Unpriced};
-use earnest_service::returned_headers;
+use earnest_harness::{Unserved, delivery::Unpriced};
+use earnest_llm::{Api, headers};
 use futures_util::stream;
 
 use crate::{Buyer, Error, Part, Question, Reply};
@@ -49,7 +49,7 @@ impl Dialect {
         let Part::Head(head, receipt) = reply.next().await? else {
             unreachable!("a reply begins with its head")
         };
-        let mut headers = returned_headers(&head.headers);
+        let mut headers = headers::returned(&head.headers);
         headers.extend(HeaderValue::try_from(receipt.to_string()).map(|id| (RECEIPT, id)));
         let status = StatusCode::from_u16(head.status).unwrap_or(StatusCode::OK);
         if !head.is_stream() {
@@ -135,7 +135,7 @@ fn classify(error: &Error) -> (StatusCode, &'static str, Option<bool>) {
 fn unattested(Unpriced { status, headers, body }: Unpriced) -> Response {
     let status =
         StatusCode::from_u16(status).ok().filter(|status| (400..600).contains(&status.as_u16()));
-    let mut headers = returned_headers(&headers);
+    let mut headers = headers::returned(&headers);
     let is_json = headers
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));

@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use anyhow::Context;
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 use earnest_sandbox::{Client, model::SIMULATED};
 use futures_util::future::try_join_all;
 use rand::{RngExt, seq::IndexedRandom};

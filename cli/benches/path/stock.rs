@@ -2,7 +2,8 @@
 
 use anyhow::{Context, ensure};
 use earnest_escrow::Escrow;
-use earnest_harness::{Signer, api::Api};
+use earnest_llm::Api;
+use earnest_signed::Signer;
 use mpp::{
     PrivateKeySigner,
     client::{Fetch, TempoProvider, TempoSessionProvider},

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::ensure;
 use axum::{Router, body::Body};
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 use futures_util::{StreamExt, future::try_join_all, stream};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
-use earnest_harness::{api::Api, manifest::Document};
+use earnest_harness::manifest::Document;
+use earnest_llm::Api;
 use earnest_sandbox::{Sandbox, model::SIMULATED};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};

@@ -10,15 +10,16 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use earnest_buyer::{API_KEY_VARIABLE, Config, Error, Question};
 use earnest_evidence::trust::Trust;
-use earnest_harness::{Signer, api::Api};
+use earnest_llm::Api;
 use earnest_sandbox::{Client, Endpoints};
+use earnest_signed::Signer;
 use serde_json::Value;
 use tokio::net::TcpStream;
 
 use super::{
     buyer, flags,
     terminal::printable,
-    verify::{Verdict, examine},
+    verify::{Validity, examine},
 };
 use crate::{files, identity::Identity, service::on_signal};
 
@@ -76,7 +77,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Outcome::Answered(receipt) => show(receipt, &trust, json),
         Outcome::Cheated(cause) => {
             eprintln!("error: {}", printable(&cause));
-            Ok(ExitCode::from(Verdict::Invalid as u8))
+            Ok(ExitCode::from(Validity::Invalid as u8))
         }
     }
 }

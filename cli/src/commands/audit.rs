@@ -7,15 +7,14 @@ use earnest_buyer::{AuditConfig, Drand, Ratio};
 use earnest_evidence::{
     beacon::{Chain, Pulse},
     calibrate::Profile,
-    direct::{self, Entry, Plan, Record, RecordFormat, Run, Verdict},
+    direct::{self, AuditVerdict, Entry, Plan, Record, RecordFormat, Run},
     generate::{self, Family, MAX_DIFFICULTY},
     pool::Pool,
     trust::Trust,
 };
-use earnest_harness::Call;
 use earnest_service::{Backoff, unix_time};
 use futures_util::{StreamExt, future::OptionFuture, stream};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::{
@@ -140,7 +139,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         println!("{result}\nwrote {}, which `earnest verify` checks", args.out.display());
     }
-    Ok(ExitCode::from(u8::from(result.verdict == Verdict::EffortDeficit)))
+    Ok(ExitCode::from(u8::from(result.verdict == AuditVerdict::EffortDeficit)))
 }
 
 impl Args {
@@ -206,15 +205,9 @@ async fn entry(
     reference_model: Option<&str>,
 ) -> anyhow::Result<Entry> {
     let (item, proof) = pool.item(index).zip(pool.prove(index)).context("no such item")?;
-    let renamed = reference_model.map(|model| for_model(&item.call, model)).transpose()?;
+    let renamed = reference_model.map(|model| item.call.for_model(model)).transpose()?;
     let compared = reference.map(|it| it.ask(renamed.as_ref().unwrap_or(&item.call)));
     let (answer, compared) = tokio::join!(endpoint.ask(&item.call), OptionFuture::from(compared));
     let (reply, reference_reply) = (answer?.0, compared.transpose()?.map(|(reply, _)| reply));
     Ok(Entry { item: item.clone(), proof, reply, reference_reply })
-}
-
-fn for_model(call: &Call, model: &str) -> serde_json::Result<Call> {
-    let mut body: Map<String, Value> = serde_json::from_slice(&call.body)?;
-    body.insert("model".into(), model.into());
-    Ok(Call { body: serde_json::to_vec(&body)?.into(), ..call.clone() })
 }

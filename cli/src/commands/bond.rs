@@ -4,7 +4,7 @@ use std::{fmt, process::ExitCode};
 
 use anyhow::ensure;
 use earnest_escrow::{Bond, Escrow};
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use serde::Serialize;
 use serde_json::json;
 

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use earnest_buyer::{API_KEY_VARIABLE, ApiKey, Buyer, Config, Error, Inputs};
-use earnest_harness::{Call, Signer};
+use earnest_llm::Call;
+use earnest_signed::Signer;
 
 use crate::{
     files,

@@ -4,11 +4,12 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use earnest_buyer::{Buyer, Config, Error, Ratio, Stage, Status};
 use earnest_evidence::{
-    calibrate::{Calibration, MeasuredAt, Profile, Step},
+    calibrate::{Calibration, MeasuredAt, NextBatch, Profile},
     item::Item,
 };
-use earnest_harness::{Signer, Usd};
+use earnest_money::Usd;
 use earnest_service::unix_time;
+use earnest_signed::Signer;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rand::seq::SliceRandom;
 use url::Url;
@@ -74,13 +75,13 @@ async fn directly(url: &Url, connection: &Connection, source: Source) -> anyhow:
     let passes = async |item: Item| anyhow::Ok(item.passes(&endpoint.ask(&item.call).await?.1));
     let found = loop {
         match calibration.next_batch() {
-            Step::Ask(items) => {
+            NextBatch::Ask(items) => {
                 eprintln!("calibrating: {}; {}", calibration.progress(), endpoint.cost());
                 let asked = stream::iter(items).map(passes).buffered(connection.parallel.into());
                 calibration.record(&asked.try_collect::<Vec<_>>().await?)?;
             }
-            Step::NoGap(why) => break Err(format!("the model shows no effort gap: {why}")),
-            Step::Done(profile) => {
+            NextBatch::NoGap(why) => break Err(format!("the model shows no effort gap: {why}")),
+            NextBatch::Done(profile) => {
                 let at = MeasuredAt { place: endpoint.base.clone(), time: unix_time() };
                 break Ok(Profile { measured_at: Some(at), ..profile });
             }

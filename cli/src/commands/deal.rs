@@ -4,11 +4,12 @@ use std::{fmt, process::ExitCode};
 
 use anyhow::{bail, ensure};
 use earnest_escrow::{DealState, Phase};
-use earnest_harness::{Address, B256, Usd};
+use earnest_money::Usd;
+use earnest_signed::{Address, B256};
 use serde::Serialize;
 use serde_json::json;
 
-use super::money::{Consent, Deal, Party, Place, Plan};
+use super::money::{BookedDeal, Consent, Party, Place, Plan};
 use crate::identity::Identity;
 
 #[derive(clap::Args)]
@@ -81,7 +82,7 @@ pub async fn run(Args { seller, identity, consent, action }: Args) -> anyhow::Re
 
 async fn list(party: &Party, all: bool) -> anyhow::Result<Listing> {
     let mut deals = Vec::new();
-    for Deal { id, signed, billed, released, disputed, settled, .. } in party.deals().await? {
+    for BookedDeal { id, signed, billed, released, disputed, settled, .. } in party.deals().await? {
         if all || !settled {
             let (terms, chain) = (signed.terms, party.escrow.deal(id).await?);
             let (buyer, seller, model, expiry) =
@@ -104,7 +105,7 @@ async fn list(party: &Party, all: bool) -> anyhow::Result<Listing> {
 
 async fn close(
     Party { escrow, .. }: &Party,
-    deal: &Deal,
+    deal: &BookedDeal,
     consent: &Consent,
 ) -> anyhow::Result<ExitCode> {
     let chain = escrow.deal(deal.id).await?;
@@ -128,7 +129,7 @@ async fn close(
 
 async fn settle(
     Party { escrow, .. }: &Party,
-    deal: &Deal,
+    deal: &BookedDeal,
     consent: &Consent,
 ) -> anyhow::Result<ExitCode> {
     let (mut chain, now) = tokio::try_join!(escrow.deal(deal.id), escrow.now())?;

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
 use earnest_escrow::{Escrow, Params, Wallet};
-use earnest_harness::{Address, Signer};
+use earnest_signed::{Address, Signer};
 use serde_json::json;
 use url::Url;
 

@@ -12,11 +12,9 @@ use earnest_evidence::{
     dispute::{Bundle, Claim, Finding},
     trust::Trust,
 };
-use earnest_harness::{
-    Manifest, Purchase, ReceiptFile, Signed,
-    signed::{Ruling, Terms},
-};
+use earnest_harness::{Manifest, Purchase, ReceiptFile};
 use earnest_notary::client::request_ruling;
+use earnest_signed::{Ruling, Signed, Terms};
 use serde_json::{Value, json};
 
 use super::money::{Consent, Party, Place, Plan};

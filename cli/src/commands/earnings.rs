@@ -4,12 +4,12 @@ use std::{fmt, process::ExitCode};
 
 use anyhow::ensure;
 use earnest_escrow::{Error::Reverted, Phase, Revert};
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use earnest_proxy::{StockRecord, read_stock};
 use serde::Serialize;
 use serde_json::json;
 
-use super::money::{Consent, Deal, Party, Place, Plan};
+use super::money::{BookedDeal, Consent, Party, Place, Plan};
 use crate::identity::Identity;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ struct Earnings {
     stock: StockRecord,
     /// The deals that have something to redeem.
     #[serde(skip)]
-    released: Vec<Deal>,
+    released: Vec<BookedDeal>,
 }
 
 pub async fn run(Args { withdraw, identity, consent }: Args) -> anyhow::Result<ExitCode> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use earnest_evidence::beacon::Chain;
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 
 use crate::files;
 

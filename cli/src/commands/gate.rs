@@ -7,10 +7,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use earnest_harness::{
-    B256,
     expression::{Expression, Meter},
-    gate::{self, CALL, Mode, Reading, Verdict, log::VerifyingKey},
+    gate::{self, CALL, ClaimVerdict, Mode, Reading, log::VerifyingKey},
 };
+use earnest_signed::B256;
 
 use crate::files;
 
@@ -69,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         eprintln!("{} is cut off or is not a report, so nothing passes", report.display());
     }
     for (subject, verdict) in findings.verdicts.iter().chain(&findings.unexpected) {
-        if *verdict != Verdict::Verified {
+        if *verdict != ClaimVerdict::Verified {
             eprintln!("{}: {subject:?}", verdict.name());
         }
     }

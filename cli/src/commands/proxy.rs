@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
-use earnest_harness::{Signer, manifest::Document};
+use earnest_harness::manifest::Document;
 use earnest_proxy::{Config, Proxy, Runner, Secrets};
 use earnest_service::{Server, Tls};
+use earnest_signed::Signer;
 
 use crate::{
     files,

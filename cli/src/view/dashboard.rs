@@ -8,7 +8,7 @@ use axum::{
     routing::get,
 };
 use earnest_buyer::{ApiKey, Buyer, Error};
-use earnest_harness::B256;
+use earnest_signed::B256;
 use serde::Serialize;
 use serde_json::json;
 

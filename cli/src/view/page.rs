@@ -1,7 +1,7 @@
 //! A page that holds all that it needs, and may load nothing else.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use earnest_harness::digest::sha256;
+use earnest_signed::digest::sha256;
 
 const STYLE: &str = include_str!("web/style.css");
 const SHARED: &str = concat!(

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use axum::{Json, Router, routing::get};
 use earnest_evidence::beacon::Chain;
-use earnest_harness::digest::sha256;
+use earnest_signed::digest::sha256;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 

@@ -1,7 +1,7 @@
 //! The main path, from an agent's request to the chain.
 
 use earnest_buyer::State;
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 
 use crate::support::{CHAT, MESSAGES, Market, PRICE, QUICK_AUDIT, error_of, receipt_id, request};
 

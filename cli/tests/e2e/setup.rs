@@ -3,13 +3,14 @@
 use std::{fs, net::SocketAddr, os::unix::fs::PermissionsExt};
 
 use earnest_escrow::Wallet;
-use earnest_harness::{Signer, manifest::Document};
+use earnest_harness::manifest::Document;
 use earnest_sandbox::{
     beacon::Beacon,
     chain::{Anvil, PATH_USD},
     model::SIMULATED,
     provider::{HOST, Model, Provider},
 };
+use earnest_signed::Signer;
 use serde_json::Value;
 use tokio::net::TcpListener;
 

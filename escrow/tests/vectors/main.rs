@@ -5,9 +5,9 @@
 use std::{env, fs};
 
 use alloy::{primitives::U256, sol_types::SolStruct, uint};
-use earnest_harness::{
-    Address, B256, Domain, Signature, Signer,
-    signed::{Audit, Close, Offer, Order, Receipt, Release, Ruling, Terms},
+use earnest_signed::{
+    Address, Audit, B256, Close, Domain, Offer, Order, Receipt, Release, Ruling, Signature, Signer,
+    Terms,
 };
 use serde::Serialize;
 use serde_json::{Value, json};

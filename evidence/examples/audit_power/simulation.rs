@@ -5,7 +5,7 @@ use earnest_evidence::{
     heartwood::FixedBet,
     screen::{Screen, Screening},
 };
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 /// A run that has shown nothing after this many challenges ends.

@@ -8,8 +8,7 @@ mod rates;
 #[cfg(test)]
 mod tests;
 
-use earnest_harness::Call;
-use earnest_harness::api::{Api, Ask};
+use earnest_llm::{Api, Ask, Call, NotSelfContained};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
@@ -17,7 +16,7 @@ pub use self::profile::{InvalidProfile, MeasuredAt, Profile, ProfileFormat};
 pub use self::progress::{Progress, Stage};
 pub use self::rates::Count;
 use crate::generate::{self, Family, Generator, MAX_DIFFICULTY};
-use crate::item::{Item, NotSelfContained, contained};
+use crate::item::Item;
 
 /// The fewest held-out items that can show a gap.
 pub const MIN_ITEMS: usize = 10;
@@ -42,7 +41,7 @@ pub struct Calibration {
     /// The families that are still in the running, each with its score with effort.
     families: Vec<(Family, Count)>,
     progress: Progress,
-    next: Step,
+    next: NextBatch,
 }
 
 enum Source {
@@ -52,7 +51,7 @@ enum Source {
 
 /// What a calibration needs next.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum NextBatch {
     /// Buy these, and [record](Calibration::record) which passed.
     Ask(Vec<Item>),
     /// There is a gap.
@@ -126,14 +125,14 @@ impl Calibration {
     }
 
     /// The batch to buy, or the outcome. It stays the same until [`record`](Self::record).
-    pub fn next_batch(&self) -> Step {
+    pub fn next_batch(&self) -> NextBatch {
         self.next.clone()
     }
 
     /// Takes the batch's results, in its order. A call that ended in an error says nothing about
     /// the model: repeat it or give up, but do not report it as a failure.
     pub fn record(&mut self, passed: &[bool]) -> Result<(), CalibrationError> {
-        let expected = if let Step::Ask(batch) = &self.next { batch.len() } else { 0 };
+        let expected = if let NextBatch::Ask(batch) = &self.next { batch.len() } else { 0 };
         if passed.len() != expected || expected == 0 {
             return Err(CalibrationError::Results { expected, found: passed.len() });
         }
@@ -168,7 +167,7 @@ impl Calibration {
     }
 
     fn new(source: Source, call: &Call) -> Result<Self, NotSelfContained> {
-        let (api, ask, _) = contained::parse(call)?;
+        let (api, ask) = call.ask()?;
         let (with_effort, without_effort) = Default::default();
         let progress = Progress {
             stage: Stage::Climb,
@@ -177,14 +176,21 @@ impl Calibration {
             with_effort,
             without_effort,
         };
-        Ok(Self { source, api, ask, families: Vec::new(), progress, next: Step::Ask(Vec::new()) })
+        Ok(Self {
+            source,
+            api,
+            ask,
+            families: Vec::new(),
+            progress,
+            next: NextBatch::Ask(Vec::new()),
+        })
     }
 
     /// Repeats the stage one difficulty higher.
-    fn harder(&mut self, guessed: Count) -> Step {
+    fn harder(&mut self, guessed: Count) -> NextBatch {
         match &mut self.progress.difficulty {
             Some(difficulty) if *difficulty < MAX_DIFFICULTY => *difficulty += 1,
-            _ => return Step::NoGap(NoGap::TooEasy(guessed)),
+            _ => return NextBatch::NoGap(NoGap::TooEasy(guessed)),
         }
         self.begin(self.progress.stage)
     }
@@ -197,7 +203,7 @@ impl Calibration {
         }
     }
 
-    fn after_trial(&mut self, round: usize, passed: &[bool]) -> Step {
+    fn after_trial(&mut self, round: usize, passed: &[bool]) -> NextBatch {
         self.score(passed);
         let best = self.families.iter().map(|(_, score)| score.passed).max().unwrap_or(0);
         let at_best = self.families.iter().filter(|(_, score)| score.passed == best).count();
@@ -212,7 +218,7 @@ impl Calibration {
         if is_settled || round + 1 == TRIAL_ROUNDS.len() {
             self.begin(Stage::WithoutEffort)
         } else if round > 0 && best == 0 {
-            Step::NoGap(NoGap::TooHard {
+            NextBatch::NoGap(NoGap::TooHard {
                 with_effort: pooled,
                 without_effort: self.progress.without_effort,
             })
@@ -221,7 +227,7 @@ impl Calibration {
         }
     }
 
-    fn after_guesses(&mut self, guessed: Count) -> Step {
+    fn after_guesses(&mut self, guessed: Count) -> NextBatch {
         self.progress.without_effort = guessed;
         // Held-out items cannot be made harder, and may still leave a gap.
         let can_climb = self.progress.difficulty.is_some_and(|it| it < MAX_DIFFICULTY);
@@ -233,7 +239,7 @@ impl Calibration {
     }
 
     /// Gives the outcome, unless more calls could change it.
-    fn conclude(&mut self) -> Step {
+    fn conclude(&mut self) -> NextBatch {
         let Progress { difficulty, with_effort, without_effort, .. } = self.progress;
         let (rates, asked) =
             (rates::choose(with_effort, without_effort), with_effort.asked as usize);
@@ -254,15 +260,15 @@ impl Calibration {
         } else {
             (in_doubt && asked < MOST_WITH_EFFORT).then_some(Stage::WithEffort)
         };
-        if let Some(Step::Ask(batch)) = more.map(|stage| self.begin(stage))
+        if let Some(NextBatch::Ask(batch)) = more.map(|stage| self.begin(stage))
             && !batch.is_empty()
         {
-            return Step::Ask(batch);
+            return NextBatch::Ask(batch);
         }
         let Some((p0, p1)) = rates else {
-            return Step::NoGap(NoGap::TooHard { with_effort, without_effort });
+            return NextBatch::NoGap(NoGap::TooHard { with_effort, without_effort });
         };
-        Step::Done(Profile {
+        NextBatch::Done(Profile {
             format: ProfileFormat::V1,
             model: self.ask.model.clone(),
             effort: self.ask.effort.clone(),
@@ -277,7 +283,7 @@ impl Calibration {
         })
     }
 
-    fn begin(&mut self, stage: Stage) -> Step {
+    fn begin(&mut self, stage: Stage) -> NextBatch {
         self.progress.stage = stage;
         let (families, difficulty) = (self.families(), self.progress.difficulty.unwrap_or(0));
 
@@ -289,7 +295,7 @@ impl Calibration {
             Stage::WithEffort => MAX_ITEMS / 2,
         };
         let spends_effort = matches!(stage, Stage::Trial(_) | Stage::WithEffort);
-        Step::Ask(match &mut self.source {
+        NextBatch::Ask(match &mut self.source {
             Source::Generated(source) => {
                 let (generator, rng) = &mut **source;
                 let items =

@@ -1,6 +1,6 @@
 //! A calibration's result, as a file that others can reuse.
 
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 use serde::{Deserialize, Serialize};
 
 use super::Count;
@@ -15,7 +15,7 @@ pub struct Profile {
     pub format: ProfileFormat,
     /// The model that was measured.
     pub model: String,
-    /// Its reasoning settings, as [`Ask::effort`](earnest_harness::api::Ask::effort) gives them.
+    /// Its reasoning settings, as [`Ask::effort`](earnest_llm::Ask::effort) gives them.
     pub effort: String,
     /// The API that it was measured through.
     pub api: Api,

@@ -5,7 +5,7 @@
 use std::fmt;
 use std::ops::Add;
 
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{MAX_POOL_SIZE, MILLION};

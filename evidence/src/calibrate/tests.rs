@@ -1,4 +1,4 @@
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 use rand::RngExt;
 use serde_json::json;
 
@@ -22,9 +22,13 @@ fn held_out(count: usize) -> Vec<Item> {
 }
 
 /// Runs a calibration against a model that passes with the given chance, in percent.
-fn run(mut calibration: Calibration, seed: u64, model: impl Fn(Asked) -> u32) -> (Step, usize) {
+fn run(
+    mut calibration: Calibration,
+    seed: u64,
+    model: impl Fn(Asked) -> u32,
+) -> (NextBatch, usize) {
     let mut rng = StdRng::seed_from_u64(seed);
-    while let Step::Ask(batch) = calibration.next_batch() {
+    while let NextBatch::Ask(batch) = calibration.next_batch() {
         let difficulty = calibration.progress().difficulty.unwrap_or(0);
         let passes = batch.iter().map(|item| {
             let text = str::from_utf8(&item.call.body).unwrap();
@@ -38,7 +42,7 @@ fn run(mut calibration: Calibration, seed: u64, model: impl Fn(Asked) -> u32) ->
     (calibration.next_batch(), calibration.progress().calls)
 }
 
-fn search(seed: u64, model: impl Fn(Asked) -> u32) -> (Step, usize) {
+fn search(seed: u64, model: impl Fn(Asked) -> u32) -> (NextBatch, usize) {
     run(Calibration::generated(&template(), seed).unwrap(), seed, model)
 }
 
@@ -53,7 +57,7 @@ fn strong(it: Asked) -> u32 {
 #[test]
 fn a_strong_model_is_taken_past_what_it_can_do_in_its_head() {
     for seed in 0..10 {
-        let (Step::Done(profile), calls) = search(seed, strong) else { panic!("seed {seed}") };
+        let (NextBatch::Done(profile), calls) = search(seed, strong) else { panic!("seed {seed}") };
         assert_eq!(profile.difficulty, Some(3));
         assert!(profile.families.len() >= 6 && profile.p0 >= 600_000, "{profile:?}");
         assert!(calls <= 120, "{calls}");
@@ -68,7 +72,7 @@ fn a_weak_model_is_given_the_one_family_that_it_can_do() {
         _ => 2,
     };
     let found = (0..20).filter(|&seed| {
-        matches!(search(seed, weak), (Step::Done(it), ..=130) if it.families == [Family::Arithmetic])
+        matches!(search(seed, weak), (NextBatch::Done(it), ..=130) if it.families == [Family::Arithmetic])
     });
     assert!(found.count() >= 18);
 }
@@ -77,7 +81,7 @@ fn a_weak_model_is_given_the_one_family_that_it_can_do() {
 fn a_middling_rate_is_measured_until_its_gap_shows() {
     let middling = |it: Asked| if it.with_effort { 65 } else { 4 };
     let found = (0..12).filter_map(|seed| match search(seed, middling).0 {
-        Step::Done(profile) => Some(profile.with_effort.asked as usize),
+        NextBatch::Done(profile) => Some(profile.with_effort.asked as usize),
         _ => None,
     });
     let asked: Vec<_> = found.collect();
@@ -96,11 +100,11 @@ fn a_low_promise_is_enough_where_a_skimmer_passes_almost_nothing() {
 #[test]
 fn no_gap_is_reported_with_its_reason() {
     let all = |passed, asked| Count { passed, asked };
-    assert_eq!(search(1, |_| 100), (Step::NoGap(NoGap::TooEasy(all(7, 7))), 70));
+    assert_eq!(search(1, |_| 100), (NextBatch::NoGap(NoGap::TooEasy(all(7, 7))), 70));
     let too_hard = NoGap::TooHard { with_effort: all(0, 35), without_effort: all(0, 7) };
-    assert_eq!(search(1, |_| 0), (Step::NoGap(too_hard), 42));
+    assert_eq!(search(1, |_| 0), (NextBatch::NoGap(too_hard), 42));
     for seed in 0..10 {
-        assert!(matches!(search(seed, |_| 30).0, Step::NoGap(_)));
+        assert!(matches!(search(seed, |_| 30).0, NextBatch::NoGap(_)));
     }
 }
 
@@ -109,14 +113,14 @@ fn held_out_items_are_measured_with_and_without_effort() {
     let of = |count| Calibration::of_items(held_out(count));
     let gap = |it: Asked| if it.with_effort { 100 } else { 0 };
     for (count, expected_calls) in [(MIN_ITEMS, 20), (25, 39), (100, 54)] {
-        let (Step::Done(profile), calls) = run(of(count).unwrap(), 1, gap) else { panic!() };
+        let (NextBatch::Done(profile), calls) = run(of(count).unwrap(), 1, gap) else { panic!() };
         assert_eq!(
             (profile.difficulty, &profile.families[..], calls),
             (None, &[][..], expected_calls)
         );
     }
     let too_easy = NoGap::TooEasy(Count { passed: 14, asked: 14 });
-    assert_eq!(run(of(40).unwrap(), 1, |_| 100).0, Step::NoGap(too_easy));
+    assert_eq!(run(of(40).unwrap(), 1, |_| 100).0, NextBatch::NoGap(too_easy));
     assert_eq!(of(9).err(), Some(CalibrationError::TooFewItems(9)));
 }
 
@@ -163,7 +167,7 @@ fn an_honest_seller_screens_in_about_fifty_items_and_rarely_fails() {
 
 #[test]
 fn a_profile_is_read_back_only_if_a_deal_could_use_it() {
-    let (Step::Done(profile), _) = search(1, strong) else { panic!() };
+    let (NextBatch::Done(profile), _) = search(1, strong) else { panic!() };
     let read = |field: &str, value| {
         let mut json = serde_json::to_value(&profile).unwrap();
         json[field] = value;

@@ -8,10 +8,11 @@ mod record;
 #[cfg(test)]
 mod tests;
 
-use alloy_primitives::B256;
-use earnest_harness::signed::Audit;
+use earnest_signed::{Audit, B256};
 
-pub use self::record::{Endpoint, Entry, Plan, Record, RecordFormat, Reply, Summary, Verdict};
+pub use self::record::{
+    AuditVerdict, Endpoint, Entry, Plan, Record, RecordFormat, RecordedReply, Summary,
+};
 use crate::{
     audit::{Bets, Finding, InvalidAudit, MILLION, Outcome},
     beacon::{BeaconError, Chain, Pulse},
@@ -120,7 +121,7 @@ impl Run {
         // The whole plan keys the shuffle, so that no rate can be changed under a transcript.
         let schedule = Schedule::new(plan.commitment(), plan.pool_size, &randomness)?;
         let summary = Summary {
-            verdict: Verdict::NoEvidenceOfDeficit,
+            verdict: AuditVerdict::NoEvidenceOfDeficit,
             rejected_at: None,
             asked: 0,
             passed: 0,
@@ -146,7 +147,7 @@ impl Run {
         if entry.reference_reply.is_some() != plan.reference.is_some() {
             return Err(Refusal::Reply(position));
         }
-        let grade = |reply: &Reply| {
+        let grade = |reply: &RecordedReply| {
             let completion = entry.item.call.api().and_then(|api| reply.read(api).ok());
             Ok::<_, Refusal>(entry.item.passes(&completion.ok_or(Refusal::Reply(position))?))
         };
@@ -163,9 +164,12 @@ impl Run {
         }
         match self.bets.record(if passed { Outcome::Pass } else { Outcome::Fail }) {
             Finding::Deficit => {
-                (summary.verdict, summary.rejected_at) = (Verdict::EffortDeficit, Some(position));
+                (summary.verdict, summary.rejected_at) =
+                    (AuditVerdict::EffortDeficit, Some(position));
             }
-            Finding::Release if reference.is_none() => summary.verdict = Verdict::EffortConfirmed,
+            Finding::Release if reference.is_none() => {
+                summary.verdict = AuditVerdict::EffortConfirmed
+            }
             Finding::Release | Finding::Nothing => {}
         }
         Ok(())

@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use alloy_primitives::B256;
-use earnest_harness::{
-    api::{Api, Completion, Incomplete},
-    digest,
-};
+use earnest_llm::{Api, Completion, Incomplete};
+use earnest_signed::{B256, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::{beacon::Pulse, item::Item, pool::Proof};
@@ -80,15 +77,15 @@ pub struct Entry {
     /// Its place in the pool.
     pub proof: Proof,
     /// The endpoint's reply.
-    pub reply: Reply,
+    pub reply: RecordedReply,
     /// The reference's reply, if the plan has one.
-    pub reference_reply: Option<Reply>,
+    pub reference_reply: Option<RecordedReply>,
 }
 
 /// A 2xx response.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Reply {
+pub struct RecordedReply {
     /// Whether the body is a stream of events.
     pub streamed: bool,
     /// The whole body.
@@ -100,7 +97,7 @@ pub struct Reply {
 #[serde(deny_unknown_fields)]
 pub struct Summary {
     /// The finding.
-    pub verdict: Verdict,
+    pub verdict: AuditVerdict,
     /// The entry, counting from 1, at which a deficit was shown.
     pub rejected_at: Option<u32>,
     /// The items that were asked.
@@ -114,7 +111,7 @@ pub struct Summary {
 /// A direct audit's finding, named as Heartwood names those that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Verdict {
+pub enum AuditVerdict {
     /// The endpoint passes less often than `p0`, or than its reference.
     EffortDeficit,
     /// It passes more often than `p1`, and shows no deficit. A comparison never finds this.
@@ -135,7 +132,7 @@ impl Plan {
     }
 }
 
-impl Reply {
+impl RecordedReply {
     /// Reads the body, and fails unless it is a complete reply.
     pub fn read(&self, api: Api) -> Result<Completion, Incomplete> {
         api.read(self.streamed, self.body.as_bytes())

@@ -1,5 +1,5 @@
 use blst::min_sig::SecretKey;
-use earnest_harness::Call;
+use earnest_llm::Call;
 use serde_json::json;
 
 use super::*;
@@ -15,10 +15,10 @@ fn beacon() -> (Chain, Pulse) {
     (chain, Pulse::new(ROUND, signature.compress().into(), Vec::new()))
 }
 
-fn reply(item: &Item, grade: u8) -> Reply {
+fn reply(item: &Item, grade: u8) -> RecordedReply {
     let text = format!("Answer: {}", if grade == b'1' { &item.answer } else { "-1" });
     let body = json!({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]});
-    Reply { streamed: false, body: body.to_string() }
+    RecordedReply { streamed: false, body: body.to_string() }
 }
 
 /// An audit in which the endpoint, and any reference, pass at each `1` and fail at each `0`.
@@ -62,28 +62,34 @@ fn audit(grades: &str, reference: Option<&str>) -> Record {
     Record { format: RecordFormat::V1, plan, pulse, transcript, result: run.summary() }
 }
 
-fn finding(record: &Record) -> (Verdict, Option<u32>) {
+fn finding(record: &Record) -> (AuditVerdict, Option<u32>) {
     let summary = record.check(&beacon().0).unwrap();
     (summary.verdict, summary.rejected_at)
 }
 
 #[test]
 fn an_endpoint_alone_is_held_to_the_plans_rates() {
-    assert_eq!(finding(&audit("111111", None)), (Verdict::EffortConfirmed, None));
-    assert_eq!(finding(&audit("11111", None)), (Verdict::NoEvidenceOfDeficit, None));
-    assert_eq!(finding(&audit("000000", None)), (Verdict::EffortDeficit, Some(3)));
-    assert_eq!(finding(&audit("11111100000000", None)).0, Verdict::EffortDeficit);
+    assert_eq!(finding(&audit("111111", None)), (AuditVerdict::EffortConfirmed, None));
+    assert_eq!(finding(&audit("11111", None)), (AuditVerdict::NoEvidenceOfDeficit, None));
+    assert_eq!(finding(&audit("000000", None)), (AuditVerdict::EffortDeficit, Some(3)));
+    assert_eq!(finding(&audit("11111100000000", None)).0, AuditVerdict::EffortDeficit);
 }
 
 #[test]
 fn a_comparison_bets_only_on_disagreements() {
     let [passes, failures] = ["1", "0"].map(|grade| grade.repeat(20));
     for (grades, reference) in [(&failures, &failures), (&passes, &passes), (&passes, &failures)] {
-        assert_eq!(finding(&audit(grades, Some(reference))), (Verdict::NoEvidenceOfDeficit, None));
+        assert_eq!(
+            finding(&audit(grades, Some(reference))),
+            (AuditVerdict::NoEvidenceOfDeficit, None)
+        );
     }
-    assert_eq!(finding(&audit(&failures, Some(&passes))), (Verdict::EffortDeficit, Some(11)));
+    assert_eq!(finding(&audit(&failures, Some(&passes))), (AuditVerdict::EffortDeficit, Some(11)));
     let half = "01".repeat(12);
-    assert_eq!(finding(&audit(&"0".repeat(24), Some(&half))), (Verdict::EffortDeficit, Some(22)));
+    assert_eq!(
+        finding(&audit(&"0".repeat(24), Some(&half))),
+        (AuditVerdict::EffortDeficit, Some(22))
+    );
 }
 
 #[test]
@@ -105,7 +111,7 @@ fn each_edit_of_a_record_is_refused() {
             Refusal::Reply(1),
         ),
         (|it| it.transcript.truncate(3), Refusal::Unfinished),
-        (|it| it.result.verdict = Verdict::EffortDeficit, Refusal::Result),
+        (|it| it.result.verdict = AuditVerdict::EffortDeficit, Refusal::Result),
     ];
     let (honest, (chain, _)) = (audit("1011", None), beacon());
     for (edit, refusal) in edits {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use alloy_primitives::B256;
-use earnest_harness::{Manifest, Purchase, signed::Audit};
+use earnest_harness::{Manifest, Purchase};
+use earnest_signed::{Audit, B256};
 
-use super::{Bundle, Claim, Deal, Entry, Refusal, SignedTerms, Stage, Trial};
+use super::{Bundle, Claim, DisputedDeal, Entry, Refusal, SignedTerms, Stage, Trial};
 use crate::{
     audit::{Bets, Finding, Outcome},
     beacon::{Chain, Pulse},
@@ -67,7 +67,7 @@ impl Dossier<'_> {
     }
 
     fn grade(&self, purchases: impl IntoIterator<Item = Purchase>) -> Result<Graded, Refusal> {
-        let deal = Deal::open(self.terms, self.manifest)?;
+        let deal = DisputedDeal::open(self.terms, self.manifest)?;
         let trial = Trial::open(&deal, self.chain, self.pulse)?;
         if (self.pool.root(), self.pool.len()) != (self.audit().poolRoot, self.audit().poolSize) {
             return Err(Refusal::OtherPool);

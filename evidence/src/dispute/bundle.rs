@@ -1,9 +1,7 @@
 //! The bundle as it is stored and sent.
 
-use earnest_harness::{
-    Domain, Manifest, Purchase, Signature, Signed, SignedManifest,
-    signed::{Order, Ruling, Terms},
-};
+use earnest_harness::{Manifest, Purchase, SignedManifest};
+use earnest_signed::{Domain, Order, Ruling, Signature, Signed, Terms};
 use serde::{Deserialize, Serialize};
 
 use super::Refusal;

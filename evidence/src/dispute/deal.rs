@@ -2,23 +2,19 @@
 
 use std::collections::HashSet;
 
-use alloy_primitives::B256;
-use earnest_harness::{
-    Manifest, Purchase, Signed, Verified,
-    signed::{Order, Ruling, Terms},
-    verify,
-};
+use earnest_harness::{Manifest, Purchase, Verified, verify};
+use earnest_signed::{B256, Order, Ruling, Signed, Terms};
 
-use super::{Finding, Flaw, Reach, Refusal, SignedTerms, Verdict};
+use super::{Finding, Flaw, Reach, Refusal, RulingKind, SignedTerms};
 
 /// Terms that both sides signed, with the manifest that they name.
-pub(super) struct Deal<'a> {
+pub(super) struct DisputedDeal<'a> {
     pub(super) id: B256,
     pub(super) terms: &'a Terms,
     pub(super) manifest: &'a Manifest,
 }
 
-impl<'a> Deal<'a> {
+impl<'a> DisputedDeal<'a> {
     pub(super) fn open(signed: &'a SignedTerms, manifest: &'a Manifest) -> Result<Self, Refusal> {
         let (terms, domain) = (&signed.terms, manifest.domain());
         if !domain.verifies(terms, &signed.buyer_signature, terms.buyer) {
@@ -76,7 +72,7 @@ impl<'a> Deal<'a> {
         let by_notary = earlier
             .signer(self.manifest.domain())
             .is_some_and(|notary| self.terms.notaries.contains(&notary));
-        if !by_notary || deal != self.id || verdict != Verdict::Owed as u8 {
+        if !by_notary || deal != self.id || verdict != RulingKind::Owed as u8 {
             return Err(Refusal::EarlierRuling);
         }
         self.add_up(Reach::from_subject(subject), amount, purchases)

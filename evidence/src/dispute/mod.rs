@@ -11,17 +11,17 @@ mod refusal;
 mod report;
 mod trial;
 
-use alloy_primitives::{Address, B256};
-use earnest_harness::{Blame, Domain, Manifest, Purchase, signed::Ruling, verify};
+use earnest_harness::{Blame, Manifest, Purchase, verify};
+use earnest_signed::{Address, B256, Domain, Ruling};
 
 pub use self::{
     assemble::Dossier,
     bundle::{Bundle, BundleFormat, Claim, Entry, MAX_BUNDLE_BYTES, MAX_PURCHASES, SignedTerms},
     refusal::{Flaw, Refusal, Stage},
-    report::{Finding, Reach, Report, Tally, Verdict},
+    report::{Finding, Reach, Report, RulingKind, Tally},
     trial::{check_audit, next_date_change},
 };
-use self::{deal::Deal, trial::Trial};
+use self::{deal::DisputedDeal, trial::Trial};
 use crate::beacon::Chain;
 
 /// Rules on a bundle as the notary with this ruling key, which then signs the result.
@@ -50,7 +50,8 @@ impl Bundle {
             return Err(Refusal::TooManyPurchases(purchases));
         }
         let manifest = self.open_manifest()?;
-        let deal = self.terms.as_ref().map(|terms| Deal::open(terms, &manifest)).transpose()?;
+        let deal =
+            self.terms.as_ref().map(|terms| DisputedDeal::open(terms, &manifest)).transpose()?;
 
         let finding = match (&self.claim, &deal) {
             (Claim::Receipt(purchase), deal) => receipt(&manifest, deal.as_ref(), purchase)?,
@@ -80,7 +81,7 @@ impl Bundle {
 
 fn receipt(
     manifest: &Manifest,
-    deal: Option<&Deal>,
+    deal: Option<&DisputedDeal>,
     purchase: &Purchase,
 ) -> Result<Finding, Refusal> {
     let order = &purchase.order.message;
@@ -93,7 +94,7 @@ fn receipt(
     let price = purchase.receipt.message.price;
     match verify(manifest, purchase) {
         Ok(_) => Ok(Finding::ValidReceipt { receipt, price }),
-        Err(failure) if failure.blame == Blame::Seller => {
+        Err(failure) if failure.blame() == Blame::Seller => {
             Ok(Finding::BadReceipt { receipt, price, failure })
         }
         Err(failure) => Err(Refusal::InvalidComplaint(failure.into())),

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use alloy_primitives::Address;
 use earnest_harness::Failure;
+use earnest_llm::NotSelfContained;
+use earnest_signed::Address;
 
 use super::{MAX_BUNDLE_BYTES, MAX_PURCHASES};
-use crate::{audit::InvalidAudit, beacon::BeaconError, item::NotSelfContained};
+use crate::{audit::InvalidAudit, beacon::BeaconError};
 
 /// Why a bundle was refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

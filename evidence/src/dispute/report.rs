@@ -1,7 +1,8 @@
 //! What a bundle was found to show.
 
-use alloy_primitives::{B256, U256};
-use earnest_harness::{Failure, signed::Ruling};
+use alloy_primitives::U256;
+use earnest_harness::Failure;
+use earnest_signed::{B256, Ruling};
 use serde::Serialize;
 
 use crate::{audit::Outcome, screen::Screening};
@@ -110,7 +111,7 @@ pub struct Tally {
 /// A ruling's `verdict`, as the contracts number it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Verdict {
+pub enum RulingKind {
     /// The receipt is true.
     ValidReceipt = 1,
     /// The seller signed a receipt that is not true.
@@ -137,10 +138,10 @@ impl Report {
     /// The ruling that follows. Evidence of effort has none.
     pub fn ruling(&self) -> Option<Ruling> {
         let (verdict, subject, amount) = match self.finding {
-            Finding::ValidReceipt { receipt, price } => (Verdict::ValidReceipt, receipt, price),
-            Finding::BadReceipt { receipt, price, .. } => (Verdict::BadReceipt, receipt, price),
-            Finding::Deficit { pool, .. } => (Verdict::Deficit, pool, 0),
-            Finding::Owed { total, reach, .. } => (Verdict::Owed, reach.subject(), total),
+            Finding::ValidReceipt { receipt, price } => (RulingKind::ValidReceipt, receipt, price),
+            Finding::BadReceipt { receipt, price, .. } => (RulingKind::BadReceipt, receipt, price),
+            Finding::Deficit { pool, .. } => (RulingKind::Deficit, pool, 0),
+            Finding::Owed { total, reach, .. } => (RulingKind::Owed, reach.subject(), total),
             Finding::Effort { .. } => return None,
         };
         Some(Ruling { deal: self.deal, verdict: verdict as u8, subject, amount })

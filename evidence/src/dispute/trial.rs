@@ -1,8 +1,9 @@
 //! Replays a deal's screen and audit from their entries.
 
-use earnest_harness::{Manifest, signed::Terms};
+use earnest_harness::Manifest;
+use earnest_signed::Terms;
 
-use super::{Deal, Entry, Finding, Flaw, Refusal, Stage, Tally};
+use super::{DisputedDeal, Entry, Finding, Flaw, Refusal, Stage, Tally};
 use crate::{
     audit::{self, Bets, Outcome},
     beacon::{Chain, Pulse},
@@ -36,7 +37,7 @@ fn date_change(terms: &Terms, manifest: &Manifest, chain: &Chain) -> Option<u64>
 
 /// An audited deal whose beacon has ordered its pool.
 pub(super) struct Trial<'a> {
-    deal: &'a Deal<'a>,
+    deal: &'a DisputedDeal<'a>,
     schedule: Schedule,
     date_change: Option<u64>,
 }
@@ -49,7 +50,11 @@ struct Replay {
 }
 
 impl<'a> Trial<'a> {
-    pub(super) fn open(deal: &'a Deal, chain: &Chain, pulse: &Pulse) -> Result<Self, Refusal> {
+    pub(super) fn open(
+        deal: &'a DisputedDeal,
+        chain: &Chain,
+        pulse: &Pulse,
+    ) -> Result<Self, Refusal> {
         check_audit(deal.terms, deal.manifest, chain)?;
         let audit = &deal.terms.audit;
         let randomness = chain.verify(audit.round, pulse)?;

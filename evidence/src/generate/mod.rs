@@ -1,26 +1,20 @@
 //! Generates questions that a model answers only by working through them, and renders them in the
 //! shape of an agent's own requests.
 
-mod body;
-mod dress;
 mod families;
-mod no_effort;
-mod template;
 #[cfg(test)]
 mod tests;
 
-use alloy_primitives::B256;
-use earnest_harness::Call;
+use earnest_llm::{Call, NotSelfContained, Template};
+use earnest_signed::B256;
 use rand::{CryptoRng, Rng, RngExt};
 
-pub use self::dress::dress;
 pub use self::families::{Family, MAX_DIFFICULTY};
 use self::families::{Level, Puzzle, pick};
-pub use self::no_effort::ANSWER_ONLY;
-pub(crate) use self::no_effort::without_effort;
-use self::template::Template;
-use crate::grader::Grader;
-use crate::item::{Item, NotSelfContained};
+use crate::{grader::Grader, item::Item};
+
+/// What calibration adds to a prompt to measure a model without effort.
+pub const ANSWER_ONLY: &str = "Reply with the answer only, and no working.";
 
 const OPENINGS: [&str; 6] = [
     "",
@@ -94,6 +88,35 @@ pub fn shape(call: &Call) -> [u8; 32] {
     Template::new(call).map_or_else(|_| call.digest(), |template| template.shape()).0
 }
 
+/// Has `items` [sent](Template::dress) as the agent sends `sample`, unless one already has its
+/// [`shape`], which shows that they were drawn from the same traffic.
+pub fn dress(items: &mut [Item], sample: &Call) -> Result<(), NotSelfContained> {
+    let template = Template::new(sample)?;
+    let wanted = template.shape().0;
+    if !items.iter().any(|item| shape(&item.call) == wanted) {
+        for item in items {
+            item.call = template.dress(&item.call)?;
+        }
+    }
+    Ok(())
+}
+
+/// `item`, asking for its answer alone.
+pub(crate) fn without_effort(item: &Item) -> Result<Item, NotSelfContained> {
+    let limit = tokens_to_state(&item.answer, &item.grader);
+    Ok(Item { call: item.call.without_effort(limit, ANSWER_ONLY)?, ..item.clone() })
+}
+
+/// About the length of a reply that gives `answer` and no working.
+fn tokens_to_state(answer: &str, grader: &Grader) -> u64 {
+    let wrapping = match grader {
+        // Sixteen tokens is the least limit that every API accepts.
+        Grader::Number | Grader::Word | Grader::Choice => 16,
+        Grader::JsonField(_) | Grader::ToolCall => 256,
+    };
+    wrapping + answer.len() as u64 / 2
+}
+
 /// Makes items in the shape of one request.
 pub(crate) struct Generator(Template);
 
@@ -109,10 +132,10 @@ impl Generator {
         count: usize,
         rng: &mut impl CryptoRng,
     ) -> Vec<Item> {
-        let frame = self.0.with_room(Level::new(difficulty).room()).frame();
+        let stencil = self.0.with_room(Level::new(difficulty).room()).stencil();
         let item = |&family| {
             let Question { prompt, answer, grader } = question(family, difficulty, rng);
-            Item { call: frame.call(&prompt), answer, grader, salt: B256::new(rng.random()) }
+            Item { call: stencil.call(&prompt), answer, grader, salt: B256::new(rng.random()) }
         };
         families.iter().cycle().take(count).map(item).collect()
     }
@@ -129,7 +152,8 @@ impl Generator {
         let item = |family: &Family| {
             let Puzzle { text, answer, .. } = family.puzzle(Level::new(difficulty), rng);
             let grader = family.grader();
-            let call = self.0.answer_only(&text, &answer, &grader);
+            let stencil = self.0.without_effort(tokens_to_state(&answer, &grader)).stencil();
+            let call = stencil.call(&format!("{text}\n\n{ANSWER_ONLY}"));
             Item { call, answer, grader, salt: B256::new(rng.random()) }
         };
         families.iter().cycle().take(count).map(item).collect()

@@ -10,7 +10,7 @@ mod json;
 mod tests;
 mod token;
 
-use earnest_harness::api::Completion;
+use earnest_llm::Completion;
 use serde::{Deserialize, Serialize};
 
 use self::token::Token;

@@ -1,4 +1,4 @@
-use earnest_harness::api::ToolCall;
+use earnest_llm::ToolCall;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;

@@ -11,13 +11,13 @@ mod pool;
 mod receipt;
 mod report;
 
-use earnest_harness::digest::sha256;
+use earnest_signed::digest::sha256;
 
 pub use self::{
     bet::FixedBet,
     grader::grade,
     receipt::{Beacon, Version},
-    report::{Refusal, Report, Unchecked, Verdict},
+    report::{HeartwoodVerdict, Refusal, Report, Unchecked},
 };
 use self::{
     pool::Question,
@@ -62,7 +62,7 @@ pub fn verify(receipt: &str, pool: &str) -> Result<Report, Refusal> {
 
     let report = Report {
         version: receipt.version,
-        verdict: Verdict::of(receipt.is_differential(), rejected_at.is_some()),
+        verdict: HeartwoodVerdict::of(receipt.is_differential(), rejected_at.is_some()),
         rejected_at,
         peak_log10_wealth: peak.unwrap_or(0.0),
         queries: receipt.transcript.len(),

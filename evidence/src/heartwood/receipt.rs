@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{FixedBet, MAX_POOL_SIZE, Refusal, Report, Verdict, bet};
+use super::{FixedBet, HeartwoodVerdict, MAX_POOL_SIZE, Refusal, Report, bet};
 
 const FAMILIES: [&str; 5] =
     ["state_track", "word_index", "money_chain", "date_offset", "set_logic"];
@@ -97,7 +97,7 @@ pub(super) struct Answer<'a> {
 
 #[derive(Deserialize)]
 struct Stated {
-    verdict: Verdict,
+    verdict: HeartwoodVerdict,
     rejected_at: Option<usize>,
     peak_log10_wealth: f64,
     log10_threshold: Option<f64>,

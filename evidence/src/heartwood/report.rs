@@ -17,7 +17,7 @@ pub struct Report {
     /// The receipt's version.
     pub version: Version,
     /// The verdict that follows from the transcript.
-    pub verdict: Verdict,
+    pub verdict: HeartwoodVerdict,
     /// The first scored query, counting from 1, at which the evidence sufficed.
     pub rejected_at: Option<usize>,
     /// The base-10 logarithm of the bet's greatest wealth.
@@ -39,7 +39,7 @@ pub struct Report {
 /// A verdict, which serialises and displays under Heartwood's name for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Verdict {
+pub enum HeartwoodVerdict {
     /// The endpoint passes less often than `p0`.
     EffortDeficit,
     /// No such thing was shown.
@@ -138,7 +138,7 @@ impl Report {
     }
 }
 
-impl Verdict {
+impl HeartwoodVerdict {
     pub(super) fn of(differential: bool, rejected: bool) -> Self {
         match (differential, rejected) {
             (false, true) => Self::EffortDeficit,
@@ -170,7 +170,7 @@ impl Refusal {
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for HeartwoodVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

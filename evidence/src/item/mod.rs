@@ -1,15 +1,12 @@
 //! An item is a whole request whose answer the buyer knows.
 
-pub(crate) mod contained;
 #[cfg(test)]
 mod tests;
 
-use alloy_primitives::B256;
-use earnest_harness::api::Completion;
-use earnest_harness::{Call, digest};
+use earnest_llm::{Call, Completion, NotSelfContained};
+use earnest_signed::{B256, digest};
 use serde::{Deserialize, Serialize};
 
-pub use self::contained::NotSelfContained;
 use crate::grader::Grader;
 
 /// A request, its answer, and how to compare a reply with that answer.
@@ -52,7 +49,7 @@ impl Item {
     /// A buyer that controls a file or a page that the request names could let its pool pass the
     /// screen, and then change what is there to make an honest seller fail.
     pub fn self_contained(&self, model: &str) -> Result<(), NotSelfContained> {
-        contained::check(&self.call, model)
+        self.call.check_self_contained(model)
     }
 }
 

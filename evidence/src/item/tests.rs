@@ -2,8 +2,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::NotSelfContained::{Body, Content, Endpoint, Field, Model, Tool};
 use super::*;
+use earnest_llm::NotSelfContained::{Body, Content, Endpoint, Field, Model, Tool};
 
 const CHAT: &str = "/v1/chat/completions";
 const MESSAGES: &str = "/v1/messages?beta=true";

@@ -2,15 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::B256;
-use earnest_harness::Call;
-use earnest_harness::api::Api;
+use earnest_llm::{Api, Call, NotSelfContained, headers::CREDENTIALS};
+use earnest_signed::B256;
 
 use crate::grader::{BadAnswer, Grader};
-use crate::item::{Item, NotSelfContained, contained};
-
-/// Headers that carry a key. Whatever an item holds is sent to the seller.
-const CREDENTIALS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
+use crate::item::Item;
 
 /// Why a row is not an item.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,9 +53,10 @@ impl Row {
         let Self { path, headers, request, answer, grader } = self;
         grader.check(&answer)?;
 
-        let mut call = Call::post(path.unwrap_or_else(|| Api::Chat.path().into()), request);
+        let mut call = Call::post(path.unwrap_or_else(|| Api::default().path().into()), request);
         for (name, value) in headers {
             let name = name.to_ascii_lowercase();
+            // Whatever an item holds is sent to the seller.
             if CREDENTIALS.contains(&name.as_str()) {
                 return Err(BadRow::Credential(name));
             }
@@ -68,7 +65,7 @@ impl Row {
             }
         }
 
-        let (call, model) = contained::as_sent(&call)?;
+        let (model, call) = (call.ask()?.1.model, call.reporting_usage()?);
         let item = Item { call, answer, grader, salt: B256::new(rand::random()) };
         item.self_contained(&model)?;
         Ok(item)

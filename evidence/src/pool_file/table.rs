@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
-use earnest_harness::api::Api;
-use serde_json::json;
+use earnest_llm::{Api, Prompt};
 
 use super::Located;
 use super::row::{self, BadRow, Row};
@@ -15,9 +14,6 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 /// How many rows of titles and notes may stand above the header.
 const TITLE_ROWS: usize = 20;
-
-/// The token limit of a Messages request that is built from a prompt. That API requires one.
-const MESSAGES_LIMIT: u32 = 4096;
 
 struct Header {
     /// The first column of each name.
@@ -67,7 +63,11 @@ impl Header {
 
         let path = cell("path").ok();
         let request = match (cell("request"), cell("prompt")) {
-            (Err(_), Ok(prompt)) => request(path, cell("model")?, cell("system").ok(), prompt),
+            (Err(_), Ok(text)) => {
+                let (model, system) = (cell("model")?, cell("system").ok());
+                let api = path.and_then(Api::of_path).unwrap_or_default();
+                Prompt { model, system, text, limit: None }.body(api).to_string()
+            }
             (Err(_), missing) if !self.columns.contains_key("request") => missing?.into(),
             (request, _) => request?.to_owned(),
         };
@@ -95,24 +95,4 @@ impl Header {
                 && !is_below_one
         })
     }
-}
-
-/// The plainest request that asks `prompt` at `path`.
-fn request(path: Option<&str>, model: &str, system: Option<&str>, prompt: &str) -> String {
-    let turn = |role, text| json!({"role": role, "content": text});
-    let user = turn("user", prompt);
-    let turns: Vec<_> = system.map(|text| turn("system", text)).into_iter().chain([user]).collect();
-    match path.and_then(Api::of_path).unwrap_or(Api::Chat) {
-        Api::Chat => json!({"model": model, "messages": turns}),
-        Api::Responses => json!({"model": model, "input": turns}),
-        Api::Messages => {
-            let mut body =
-                json!({"model": model, "max_tokens": MESSAGES_LIMIT, "messages": [turns.last()]});
-            if let Some(system) = system {
-                body["system"] = system.into();
-            }
-            body
-        }
-    }
-    .to_string()
 }

@@ -2,7 +2,7 @@ use earnest_evidence::audit::{
     Bets, Finding, InvalidAudit, MAX_ODDS, MAX_POOL_SIZE, MILLION,
     Outcome::{self, Fail, Missing, Pass},
 };
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use serde_json::{Value, json};
 

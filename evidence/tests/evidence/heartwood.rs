@@ -1,10 +1,10 @@
 use alloy_primitives::hex;
 use earnest_evidence::{
     beacon::BeaconError,
-    heartwood::{Refusal, Report, Unchecked, Verdict, grade, verify},
+    heartwood::{HeartwoodVerdict, Refusal, Report, Unchecked, grade, verify},
     shuffle,
 };
-use earnest_harness::digest::sha256;
+use earnest_signed::digest::sha256;
 use serde_json::{Value, json};
 
 use crate::{
@@ -147,7 +147,10 @@ fn a_differential_receipt_counts_only_disagreements() {
 fn an_empty_transcript_shows_nothing() {
     let result =
         json!({"verdict": "NO_EVIDENCE_OF_DEFICIT", "rejected_at": null, "peak_log10_wealth": 0});
-    assert_eq!(check(&receipt(&[("", "")], result)).unwrap().verdict, Verdict::NoEvidenceOfDeficit);
+    assert_eq!(
+        check(&receipt(&[("", "")], result)).unwrap().verdict,
+        HeartwoodVerdict::NoEvidenceOfDeficit
+    );
 }
 
 #[test]

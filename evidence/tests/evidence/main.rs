@@ -9,7 +9,7 @@ mod screen;
 
 use std::path::PathBuf;
 
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 
 /// An audit with α = β = 0.01 and the largest pool.
 fn audit(p0: u32, p1: u32) -> Audit {

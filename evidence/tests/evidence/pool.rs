@@ -1,6 +1,5 @@
 use std::collections::BTreeSet;
 
-use alloy_primitives::B256;
 use earnest_evidence::{
     audit::InvalidAudit,
     beacon::Chain,
@@ -8,7 +7,8 @@ use earnest_evidence::{
     item::Item,
     pool::{Pool, Proof, Schedule, nonce},
 };
-use earnest_harness::{Call, digest::sha256};
+use earnest_llm::Call;
+use earnest_signed::{B256, digest::sha256};
 
 use crate::beacon::quicknet_pulse;
 

@@ -2,7 +2,7 @@ use earnest_evidence::{
     audit::{MAX_ODDS, MILLION},
     screen::{MAX_ITEMS, Screen, Screening},
 };
-use earnest_harness::signed::Audit;
+use earnest_signed::Audit;
 
 use crate::audit;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use earnest_leg::{Leg, Opening, SignedSeal};
 
-use super::{Malformed, Step};
+use super::{DeliveryStep, Malformed};
 use crate::{Legs, Nested};
 
 /// Joins steps into whole legs, whether or not they are valid.
@@ -25,22 +25,22 @@ struct Pieces {
 
 impl Assembly {
     /// Adds a step.
-    pub fn push(&mut self, step: &Step) -> Result<(), Malformed> {
+    pub fn push(&mut self, step: &DeliveryStep) -> Result<(), Malformed> {
         match step {
-            Step::Open(node, opening) if !self.legs.contains_key(node) => {
+            DeliveryStep::Open(node, opening) if !self.legs.contains_key(node) => {
                 let opening = Opening::clone(opening);
                 self.legs.insert(
                     node.clone(),
                     Pieces { opening, client: Vec::new(), server: Vec::new(), seal: None },
                 );
             }
-            Step::Purchase(node, nested) if !self.purchases.contains_key(node) => {
+            DeliveryStep::Purchase(node, nested) if !self.purchases.contains_key(node) => {
                 self.purchases.insert(node.clone(), Nested::clone(nested));
             }
-            Step::Open(node, _) | Step::Purchase(node, _) => {
+            DeliveryStep::Open(node, _) | DeliveryStep::Purchase(node, _) => {
                 return Err(Malformed::Sequence(node.clone()));
             }
-            Step::Burst(node, burst) => {
+            DeliveryStep::Burst(node, burst) => {
                 let pieces =
                     self.legs.get_mut(node).ok_or_else(|| Malformed::Sequence(node.clone()))?;
                 pieces.client.extend((!burst.client.is_empty()).then(|| burst.client.clone()));
@@ -67,15 +67,16 @@ impl Assembly {
 }
 
 /// The steps that deliver whole legs.
-pub fn steps(legs: &Legs) -> impl Iterator<Item = Step> {
+pub fn steps(legs: &Legs) -> impl Iterator<Item = DeliveryStep> {
     let purchases = legs.purchases.iter();
-    let purchases = purchases.map(|(node, it)| Step::Purchase(node.clone(), it.clone().into()));
+    let purchases =
+        purchases.map(|(node, it)| DeliveryStep::Purchase(node.clone(), it.clone().into()));
     legs.iter().flat_map(|(node, leg)| leg_steps(node, leg)).chain(purchases)
 }
 
-pub(crate) fn leg_steps(node: &str, leg: &Leg) -> [Step; 2] {
+pub(crate) fn leg_steps(node: &str, leg: &Leg) -> [DeliveryStep; 2] {
     [
-        Step::Open(node.into(), leg.opening.clone().into()),
-        Step::Burst(node.into(), leg.to_burst().into()),
+        DeliveryStep::Open(node.into(), leg.opening.clone().into()),
+        DeliveryStep::Burst(node.into(), leg.to_burst().into()),
     ]
 }

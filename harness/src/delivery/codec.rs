@@ -9,7 +9,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use earnest_leg::{Burst, Opening, SignedSeal};
 use serde::Serialize;
 
-use super::{Frame, MAX_DELIVERY_BYTES, Malformed, Step};
+use super::{DeliveryStep, Frame, MAX_DELIVERY_BYTES, Malformed};
 
 const HEADER_BYTES: usize = 5;
 
@@ -84,17 +84,17 @@ impl Frame {
     fn encode(&self, out: &mut Encoder) {
         let text = |node: &String| Bytes::from(node.clone());
         match self {
-            Self::Step(Step::Open(node, opening)) => {
+            Self::Step(DeliveryStep::Open(node, opening)) => {
                 out.put(OPEN, [text(node), opening.to_bytes().into()]);
             }
-            Self::Step(Step::Burst(node, burst)) => {
+            Self::Step(DeliveryStep::Burst(node, burst)) => {
                 let Burst { client, server, seal } = &**burst;
                 out.put(
                     BURST,
                     [text(node), client.clone(), server.clone(), seal.to_bytes().into()],
                 );
             }
-            Self::Step(Step::Purchase(node, nested)) => {
+            Self::Step(DeliveryStep::Purchase(node, nested)) => {
                 out.put(PURCHASE, [text(node), json(nested)])
             }
             Self::Receipt(receipt) => out.put(RECEIPT, [json(receipt)]),
@@ -109,19 +109,21 @@ impl Frame {
         };
         let node = |field: Bytes| String::from_utf8(field.into()).ok();
         let frame = match kind {
-            OPEN => {
-                Self::Step(Step::Open(node(field()?)?, Opening::from_bytes(&field()?).ok()?.into()))
-            }
+            OPEN => Self::Step(DeliveryStep::Open(
+                node(field()?)?,
+                Opening::from_bytes(&field()?).ok()?.into(),
+            )),
             BURST => {
                 let (node, client, server) = (node(field()?)?, field()?, field()?);
                 let seal = SignedSeal::from_bytes(&field()?).ok()?;
-                Self::Step(Step::Burst(node, Burst { client, server, seal }.into()))
+                Self::Step(DeliveryStep::Burst(node, Burst { client, server, seal }.into()))
             }
             RECEIPT => Self::Receipt(serde_json::from_slice(&field()?).ok()?),
             UNPRICED => Self::Unpriced(serde_json::from_slice(&field()?).ok()?),
-            PURCHASE => {
-                Self::Step(Step::Purchase(node(field()?)?, serde_json::from_slice(&field()?).ok()?))
-            }
+            PURCHASE => Self::Step(DeliveryStep::Purchase(
+                node(field()?)?,
+                serde_json::from_slice(&field()?).ok()?,
+            )),
             _ => return None,
         };
         fields.is_empty().then_some(frame)

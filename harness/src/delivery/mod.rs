@@ -6,6 +6,8 @@ mod unpriced;
 
 use bytes::Bytes;
 use earnest_leg::{Burst, Opening};
+use earnest_llm::Call;
+use earnest_signed::{Order, Receipt, Signed};
 
 pub(crate) use self::assembly::leg_steps;
 pub use self::{
@@ -13,10 +15,7 @@ pub use self::{
     codec::{Decoder, encode},
     unpriced::Unpriced,
 };
-use crate::{
-    Call, Nested, Purchase, Signed,
-    signed::{Order, Receipt},
-};
+use crate::{Nested, Purchase};
 
 /// The media type of a delivery.
 pub const CONTENT_TYPE: &str = "application/vnd.earnest.delivery";
@@ -28,7 +27,7 @@ pub const MAX_DELIVERY_BYTES: usize = 256 << 20;
 #[derive(Clone, Debug)]
 pub enum Frame {
     /// Evidence for a node.
-    Step(Step),
+    Step(DeliveryStep),
     /// The last frame of a sale.
     Receipt(Signed<Receipt>),
     /// The last frame of an order that costs nothing, because it has no answer.
@@ -37,7 +36,7 @@ pub enum Frame {
 
 /// A piece of the evidence.
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum DeliveryStep {
     /// The leg's keys, which come before its bursts.
     Open(String, Box<Opening>),
     /// More ciphertext, sealed.

@@ -1,10 +1,12 @@
 //! How an order ends when it has no answer.
 
 use bytes::Bytes;
+use earnest_llm::{
+    Api,
+    headers::{SHOULD_RETRY, sdks_retry},
+};
 use serde::{Deserialize, Serialize};
 use serde_with::{base64::Base64, serde_as};
-
-use crate::api::Api;
 
 /// An error, on the seller's word alone.
 #[serde_as]
@@ -28,18 +30,18 @@ impl Unpriced {
 
     /// Whether the error itself says to try again, or not to.
     pub fn should_retry(&self) -> Option<bool> {
-        self.header("x-should-retry")?.parse().ok()
+        self.header(SHOULD_RETRY)?.parse().ok()
     }
 
     /// Whether the official SDKs would try again.
     pub fn is_passing(&self) -> bool {
-        self.should_retry().unwrap_or(matches!(self.status, 408 | 409 | 429 | 500..))
+        self.should_retry().unwrap_or(sdks_retry(self.status))
     }
 
     /// A 502 in the shape of the API that was called.
     pub fn gateway(api: Option<Api>, message: &str) -> Self {
         let body =
-            api.unwrap_or(Api::Chat).error_body("upstream_failed", message).to_string().into();
+            api.unwrap_or_default().error_body("upstream_failed", message).to_string().into();
         Self {
             status: 502,
             headers: vec![("content-type".into(), "application/json".into())],

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::{B256, B512};
+use alloy_primitives::B512;
+use earnest_signed::{B256, digest};
 use ed25519_dalek::{Signature, Signer};
 pub use ed25519_dalek::{SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{
-    digest,
-    expression::{Fault, Meter, Value},
-};
+use crate::expression::{Fault, Meter, Value};
 
 /// One call to an MCP tool.
 #[derive(Clone, Debug, Serialize, Deserialize)]

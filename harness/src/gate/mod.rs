@@ -17,7 +17,7 @@ pub const CALL: &str = "call";
 
 /// What the gate finds of a subject, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum ClaimVerdict {
     /// The claim cites a call about its subject, and gives that call's result.
     Verified,
     /// The report says nothing of it.
@@ -60,10 +60,10 @@ pub struct Findings {
     /// False if the report was cut off or is not a report. Every subject is then missing.
     pub readable: bool,
     /// Each expected subject's verdict: the worst of its claims'.
-    pub verdicts: BTreeMap<String, Verdict>,
+    pub verdicts: BTreeMap<String, ClaimVerdict>,
     /// The verdicts of subjects that the report claims, and that nobody asked about.
-    pub unexpected: BTreeMap<String, Verdict>,
-    claims: Vec<(Claim, Verdict)>,
+    pub unexpected: BTreeMap<String, ClaimVerdict>,
+    claims: Vec<(Claim, ClaimVerdict)>,
 }
 
 /// Judges `report` against `calls`, by id. With no `subjects`, those that it names are expected.
@@ -78,11 +78,11 @@ pub fn judge(
     let readable = report.is_some();
     let Report { claims, unchecked } = report.unwrap_or_default();
 
-    let (mut claimed, mut judged) = (BTreeMap::<String, Verdict>::new(), Vec::new());
+    let (mut claimed, mut judged) = (BTreeMap::<String, ClaimVerdict>::new(), Vec::new());
     for claim in claims {
         let verdict = match claim.call.as_ref().map(|id| calls.get(id)) {
-            None if unchecked.contains(&claim.subject) => Verdict::Unchecked,
-            None | Some(None) => Verdict::Fabricated,
+            None if unchecked.contains(&claim.subject) => ClaimVerdict::Unchecked,
+            None | Some(None) => ClaimVerdict::Fabricated,
             Some(Some(call)) => reading.hold(&claim, call, meter)?,
         };
         let worst = claimed.entry(claim.subject.clone()).or_insert(verdict);
@@ -92,8 +92,11 @@ pub fn judge(
 
     let subjects = subjects.unwrap_or_else(|| claimed.keys().chain(&unchecked).cloned().collect());
     let verdict = |subject: String| {
-        let silent =
-            if unchecked.contains(&subject) { Verdict::Unchecked } else { Verdict::Missing };
+        let silent = if unchecked.contains(&subject) {
+            ClaimVerdict::Unchecked
+        } else {
+            ClaimVerdict::Missing
+        };
         let verdict = claimed.remove(&subject).unwrap_or(silent);
         (subject, verdict)
     };
@@ -104,13 +107,15 @@ pub fn judge(
 impl Findings {
     /// Whether the report is unreadable, or says anything untrue of a call.
     pub fn is_false(&self) -> bool {
-        !self.readable || self.claims.iter().any(|(_, verdict)| *verdict >= Verdict::Contradicts)
+        !self.readable
+            || self.claims.iter().any(|(_, verdict)| *verdict >= ClaimVerdict::Contradicts)
     }
 
     /// What may go on. When blocking, it has no word of the report's that a call does not bear out.
     pub fn output(&self, mode: Mode) -> Result<Value, Fault> {
         let passes = |claim: &Claim| {
-            mode == Mode::Annotate || self.verdicts.get(&claim.subject) == Some(&Verdict::Verified)
+            mode == Mode::Annotate
+                || self.verdicts.get(&claim.subject) == Some(&ClaimVerdict::Verified)
         };
         let claims =
             self.claims.iter().filter(|(claim, _)| passes(claim)).map(|(claim, verdict)| {
@@ -131,7 +136,7 @@ impl Findings {
     }
 }
 
-impl Verdict {
+impl ClaimVerdict {
     /// Its name in the gate's output.
     pub fn name(self) -> &'static str {
         match self {
@@ -146,7 +151,7 @@ impl Verdict {
 }
 
 impl Reading<'_> {
-    fn hold(&self, claim: &Claim, call: &Value, meter: &mut Meter) -> Result<Verdict, Fault> {
+    fn hold(&self, claim: &Claim, call: &Value, meter: &mut Meter) -> Result<ClaimVerdict, Fault> {
         let names = |name: &str| (name == CALL).then(|| call.clone());
         let about = match self.subject.evaluate(&names, meter) {
             Err(Fault::OutOfFuel) => return Err(Fault::OutOfFuel),
@@ -158,12 +163,12 @@ impl Reading<'_> {
             is_about |= candidate.equals(&subject, meter)?;
         }
         if !is_about {
-            return Ok(Verdict::Fabricated);
+            return Ok(ClaimVerdict::Fabricated);
         }
         if self.error.map_or(Ok(false), |error| error.evaluate(&names, meter)?.truth())? {
-            return Ok(Verdict::ToolError);
+            return Ok(ClaimVerdict::ToolError);
         }
         let agrees = self.result.evaluate(&names, meter)?.equals(&claim.result, meter)?;
-        Ok(if agrees { Verdict::Verified } else { Verdict::Contradicts })
+        Ok(if agrees { ClaimVerdict::Verified } else { ClaimVerdict::Contradicts })
     }
 }

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use earnest_leg::Response;
+use earnest_llm::{
+    Api, Ask, Call, Completion,
+    headers::{is_printable, may_be_listed},
+};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{
@@ -11,11 +15,9 @@ use super::{
     source::{Input, Leg},
 };
 use crate::{
-    Call, Failure, Head,
-    api::{Api, Ask, Completion},
-    call::is_printable,
+    Check, Failure, Head,
     expression::{Fault, Meter, Names, Value},
-    manifest::{Document, Problem, Upstream, is_plain_path, may_be_listed},
+    manifest::{Document, Problem, Upstream, is_plain_path},
 };
 
 /// All but RFC 3986's unreserved characters.
@@ -91,7 +93,7 @@ impl Leg {
         meter.bytes(self.path.get_ref().len())?;
         let mut path = Vec::from_iter(self.path.get_ref().split('/').map(fill)).join("/");
 
-        let api = self.api.or_else(|| api_at(&format!("{}{path}", upstream.url.prefix)));
+        let api = self.api.or_else(|| Api::at_end_of(&format!("{}{path}", upstream.url.prefix)));
         if let Some(api) = api.filter(|_| upstream.credential.is_some()) {
             check_self_contained(api, &json, meter)?;
         }
@@ -127,7 +129,7 @@ impl Sent {
             meter.bytes(body.len().saturating_mul(if streamed { 4 } else { 16 }))?;
         }
         let reply = self.api.map(|api| api.read(streamed, &body)).transpose();
-        let reply = reply.map_err(|error| Failure::new("complete", error))?;
+        let reply = reply.map_err(|error| Failure::new(Check::Complete, error))?;
         Ok(self.value(node, &body, reply, meter)?)
     }
 
@@ -166,11 +168,6 @@ fn check_self_contained(api: Api, body: &str, meter: &mut Meter) -> Result<(), F
         Ok(_) => Err(Fault::Rule("a model's call may not name anything stored upstream")),
         Err(_) => Err(Fault::Rule("the body is not a request to a model")),
     }
-}
-
-fn api_at(path: &str) -> Option<Api> {
-    let usual = Api::ALL.into_iter().find(|api| path.ends_with(api.path()));
-    usual.or(path.ends_with("/chat/completions").then_some(Api::Chat))
 }
 
 fn parameter(segment: &str) -> Option<&str> {

@@ -9,11 +9,12 @@ mod run;
 pub(crate) mod source;
 mod walk;
 
-use alloy_primitives::B256;
 use earnest_leg::Request;
+use earnest_llm::Call;
+use earnest_signed::B256;
 
 pub use self::{outline::Outlined, plan::Graph, run::Run};
-use crate::{Call, expression::Meter, manifest::Upstream};
+use crate::{expression::Meter, manifest::Upstream};
 
 /// The id of the one node of a route that forwards its call.
 pub const FORWARD_NODE: &str = "call";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Allowance, Errand, MAX_NESTING};
 use crate::{
-    Answer, Failure, Legs, Manifest, Nested, Purchase, SignedManifest, verify::verify_within,
+    Answer, Check, Failure, Legs, Manifest, Nested, Purchase, SignedManifest, verify::verify_within,
 };
 
 /// The fuel for parsing one byte of a manifest.
@@ -94,5 +94,5 @@ impl Manifest {
 }
 
 fn refused(detail: impl std::fmt::Display) -> Failure {
-    Failure::new("purchase", detail)
+    Failure::new(Check::Purchase, detail)
 }

@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use alloy_primitives::B256;
+use earnest_llm::Call;
+use earnest_signed::B256;
 
 use super::{
     Allowance, Graph, Need,
     nested::Suppliers,
     walk::{Pending, Walk},
 };
-use crate::{Answer, Call, Failure, Head, Legs, Manifest, inspection::of_leg};
+use crate::{Answer, Check, Failure, Head, Legs, Manifest};
 
 /// The checks of an order on a route that has nodes.
 pub struct Run {
@@ -67,11 +68,16 @@ impl Run {
     ) -> Result<(Answer, Allowance), Failure> {
         // Later legs wait for earlier ones, so the deadline binds only the first.
         if self.began.is_some_and(|began| began > deadline) {
-            return Err(Failure::new("deadline", "the graph began after the order's deadline"));
+            return Err(Failure::new(
+                Check::Deadline,
+                "the graph began after the order's deadline",
+            ));
         }
         let mut allowance = std::mem::take(&mut self.walk.allowance);
-        let (node, output) =
-            self.walk.output().ok_or_else(|| Failure::new("graph", "a node has no evidence"))?;
+        let (node, output) = self
+            .walk
+            .output()
+            .ok_or_else(|| Failure::new(Check::Graph, "a node has no evidence"))?;
         let body = output.to_json(&mut allowance.meter);
         let body = body.map_err(|fault| Failure::from(fault).at(node))?.into();
         let headers = vec![("content-type".into(), "application/json".into())];
@@ -90,7 +96,7 @@ impl Run {
     }
 
     fn check(&mut self, node: &str, evidence: &mut Legs) -> Result<(), Failure> {
-        let missing = |what| Failure::new("graph", format!("the {what} is missing"));
+        let missing = |what| Failure::new(Check::Graph, format!("the {what} is missing"));
         let Pending { place, need, sent } =
             self.pending.remove(node).ok_or_else(|| missing("node"))?;
         let Walk { manifest, allowance, .. } = &mut self.walk;
@@ -98,7 +104,7 @@ impl Run {
             Need::Leg(task) => {
                 let leg = evidence.remove(node).ok_or_else(|| missing("leg"))?;
                 let response = earnest_leg::open(manifest.anchors(), &task.request, &leg);
-                let value = sent.answered(node, response.map_err(of_leg)?, &mut allowance.meter)?;
+                let value = sent.answered(node, response?, &mut allowance.meter)?;
                 (value, Some(leg.seal.seal.opened_at_ms))
             }
             Need::Purchase(errand) => {

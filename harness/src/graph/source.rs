@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use earnest_llm::Api;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::{api::Api, expression::Expression, gate::Mode, manifest::post};
+use crate::{expression::Expression, gate::Mode, manifest::post};
 
 /// An expression, and its place in the manifest.
 pub(super) type Input = Spanned<Expression>;

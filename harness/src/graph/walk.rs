@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use alloy_primitives::B256;
+use earnest_llm::Call;
+use earnest_signed::B256;
 
 use super::{
     Allowance, Errand, MAX_NODES, Need, PARENT_HEADER, Task, binding,
@@ -14,7 +15,7 @@ use super::{
     source,
 };
 use crate::{
-    Call, Failure, Manifest,
+    Check, Failure, Manifest,
     expression::{Fault, Meter, Value},
     gate::{self, Reading},
 };
@@ -164,7 +165,7 @@ impl Walk {
     ) -> Result<(), Failure> {
         let (scope, unfinished) = (self.scopes.len(), graph.nodes.len());
         self.allowance.nodes = self.allowance.nodes.checked_sub(unfinished).ok_or_else(|| {
-            Failure::new("graph", format!("the graph expands to more than {MAX_NODES} nodes"))
+            Failure::new(Check::Graph, format!("the graph expands to more than {MAX_NODES} nodes"))
         })?;
         if let Some(map) = parent {
             let slot = &mut self.scopes[map.scope].slots[map.node];

@@ -5,13 +5,15 @@ use std::{
     ops::Range,
 };
 
-use alloy_primitives::{Address, B256};
 use earnest_leg::{CredentialShape, SealKey};
+use earnest_llm::{MAX_BODY_BYTES, without_query};
+use earnest_money::{ModelPrice, Usd};
+use earnest_signed::{Address, B256};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{InvalidManifest, MAX_MANIFEST_BYTES, Origin, Route};
-use crate::{MAX_BODY_BYTES, Usd, call::without_query, graph::Graph, price::Model};
+use crate::graph::Graph;
 
 /// The version of the verification rules that this build applies.
 pub const VERIFIER_VERSION: u32 = 1;
@@ -34,7 +36,7 @@ pub struct Document {
     #[serde(default)]
     pub sellers: BTreeMap<String, Seller>,
     #[serde(default)]
-    models: BTreeMap<String, Spanned<Model>>,
+    models: BTreeMap<String, Spanned<ModelPrice>>,
     routes: Vec<Spanned<Route>>,
     /// What the seller will take on.
     #[serde(default)]
@@ -126,12 +128,12 @@ impl Document {
     }
 
     /// The models on sale, by name.
-    pub fn models(&self) -> impl Iterator<Item = (&str, &Model)> {
+    pub fn models(&self) -> impl Iterator<Item = (&str, &ModelPrice)> {
         self.models.iter().map(|(name, model)| (name.as_str(), model.get_ref()))
     }
 
     /// The model of that name.
-    pub fn model(&self, name: &str) -> Option<&Model> {
+    pub fn model(&self, name: &str) -> Option<&ModelPrice> {
         self.models.get(name).map(Spanned::get_ref)
     }
 

@@ -1,27 +1,24 @@
 //! What a seller offers: its upstreams, routes, prices, limits and notaries.
 
 mod document;
-mod headers;
 mod origin;
+mod quote;
 mod route;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use alloy_primitives::{Address, B256};
 use earnest_leg::Anchors;
+use earnest_signed::{Address, B256, Domain, Offer, Signature, Signer, digest::sha256};
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{
-    document::Problem, headers::may_be_listed, origin::is_plain_path, route::post,
-};
+pub(crate) use self::{document::Problem, origin::is_plain_path, route::post};
 pub use self::{
     document::{Document, Limits, Notary, Seller, Upstream, VERIFIER_VERSION},
-    headers::belongs_to_an_api,
     origin::Origin,
+    quote::Unserved,
     route::Route,
 };
-use crate::{Domain, Signature, Signer, digest::sha256, signed::Offer};
 
 /// The longest manifest text that is read.
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use earnest_llm::{Api, Call, headers};
+use earnest_money::Usd;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Document, headers, is_plain_path};
-use crate::{
-    Call, Usd,
-    api::Api,
-    graph::{Graph, PARENT_HEADER, source::Nodes},
-};
+use super::{Document, is_plain_path};
+use crate::graph::{Graph, PARENT_HEADER, source::Nodes};
 
 /// Something that the seller sells.
 #[derive(Clone, Debug, Deserialize)]

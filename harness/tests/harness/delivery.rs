@@ -3,9 +3,12 @@
 use bytes::BytesMut;
 use earnest_harness::{
     Legs, Nested, Purchase,
-    delivery::{self, Assembly, Decoder, Frame, MAX_DELIVERY_BYTES, Malformed, Step, encode},
-    digest, root,
+    delivery::{
+        self, Assembly, Decoder, DeliveryStep, Frame, MAX_DELIVERY_BYTES, Malformed, encode,
+    },
+    root,
 };
+use earnest_signed::digest;
 use serde_json::json;
 
 use crate::support::{harness, run, sell, some_leg};
@@ -74,9 +77,9 @@ fn a_damaged_delivery_is_refused() {
 
 #[test]
 fn steps_out_of_order_are_refused() {
-    let steps: Vec<Step> = delivery::steps(&purchase().legs).collect();
+    let steps: Vec<DeliveryStep> = delivery::steps(&purchase().legs).collect();
     let [open, burst, .., nested] = &steps[..] else { panic!("{steps:?}") };
-    let assemble = |steps: &[&Step]| {
+    let assemble = |steps: &[&DeliveryStep]| {
         let mut assembly = Assembly::default();
         steps.iter().try_for_each(|step| assembly.push(step))
     };

@@ -2,7 +2,7 @@
 
 use earnest_harness::{
     expression::{self, Meter},
-    gate::{Findings, Mode, Reading, Verdict, judge},
+    gate::{ClaimVerdict, Findings, Mode, Reading, judge},
 };
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ fn output(findings: &Findings, mode: Mode) -> Value {
 
 #[test]
 fn each_subject_gets_the_verdict_that_fits() {
-    use Verdict::*;
+    use ClaimVerdict::*;
     let true_claim = || claim("ini", "c1", json!(["A"]));
     for (subject, claims, unchecked, verdict) in [
         ("ini", vec![true_claim()], vec![], Verified),
@@ -90,7 +90,7 @@ fn blocking_lets_out_nothing_that_a_call_does_not_bear_out() {
 #[test]
 fn a_report_that_is_cut_off_or_malformed_fails_closed() {
     let whole = json!({"claims": [claim("ini", "c1", json!(["A"]))]}).to_string();
-    assert_eq!(hold(&whole, &["ini"]).verdicts["ini"], Verdict::Verified);
+    assert_eq!(hold(&whole, &["ini"]).verdicts["ini"], ClaimVerdict::Verified);
     let malformed = [
         format!("All is well. {whole}"),
         format!("```json\n{whole}"),

@@ -1,12 +1,13 @@
 //! Walking a graph: its values, its legs' requests, and its limits.
 
 use earnest_harness::{
-    B256, Blame, Call, Failure, Manifest,
-    digest::sha256,
+    Blame, Failure, Manifest,
     graph::{MAX_NODES, Need},
     verify,
 };
 use earnest_leg::Request;
+use earnest_llm::Call;
+use earnest_signed::{B256, digest::sha256};
 use serde_json::{Value, json};
 
 use crate::support::{answer, harness, inspect, resign, run, sell, some_leg};
@@ -100,8 +101,8 @@ fn another_output_or_an_extra_leg_is_the_sellers_fault() {
     let honest = sell(&manifest, run(&json!(1)), 1, |need| panic!("{need:?}")).unwrap();
     let caught = |mut purchase| {
         resign(&mut purchase);
-        let Failure { check, node, blame, .. } = verify(&manifest, &purchase).unwrap_err();
-        (check, node.unwrap(), blame)
+        let Failure { check, node, .. } = verify(&manifest, &purchase).unwrap_err();
+        (check.name(), node.unwrap(), check.blame())
     };
 
     let mut tampered = honest.clone();

@@ -1,9 +1,10 @@
 //! What a manifest may say, and the line that is named when it may not.
 
 use earnest_harness::{
-    Domain, InvalidManifest, Manifest, SignedManifest,
+    InvalidManifest, Manifest, SignedManifest,
     manifest::{Document, MAX_MANIFEST_BYTES, Origin},
 };
+use earnest_signed::Domain;
 
 use crate::support::{DOMAIN, PREAMBLE_LINES, harness, route, sign, text};
 

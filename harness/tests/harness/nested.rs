@@ -1,11 +1,12 @@
 //! Purchases from other sellers.
 
 use earnest_harness::{
-    Blame, Call, Failure, Legs, Manifest, Nested, Purchase,
+    Blame, Check, Failure, Legs, Manifest, Nested, Purchase,
     graph::{MAX_NESTING, Need},
     verify,
 };
 use earnest_leg::SealSigner;
+use earnest_llm::Call;
 use serde_json::{Value, json};
 
 use crate::support::{harness, resign, route, run, sell, sign, text, vector};
@@ -54,13 +55,13 @@ fn a_purchase_serves_only_the_order_that_it_was_made_for() {
     second.legs = first.legs;
     // A buyer that swaps it in proves nothing against the seller.
     let framed = verify(&chain[0], &second).unwrap_err();
-    assert_eq!((framed.check, framed.blame), ("evidence", Blame::Presenter));
+    assert_eq!((framed.check, framed.blame()), (Check::Evidence, Blame::Presenter));
 
     resign(&mut second);
     let replayed = "the nested order is not for this node's call, in this order";
     let failure = verify(&chain[0], &second).unwrap_err();
-    assert_eq!(failure, Failure::new("purchase", replayed).at("bought"));
-    assert_eq!(failure.blame, Blame::Seller);
+    assert_eq!(failure, Failure::new(Check::Purchase, replayed).at("bought"));
+    assert_eq!(failure.blame(), Blame::Seller);
 }
 
 #[test]
@@ -73,12 +74,12 @@ fn a_false_or_absent_nested_receipt_is_the_outer_sellers_fault() {
         "the nested receipt fails its receipt check: the receipt is not signed by the seller";
     assert_eq!(
         verify(&chain[0], &purchase).unwrap_err(),
-        Failure::new("purchase", detail).at("bought")
+        Failure::new(Check::Purchase, detail).at("bought")
     );
 
     purchase.legs.purchases.clear();
     resign(&mut purchase);
-    let missing = Failure::new("graph", "the purchase is missing").at("bought");
+    let missing = Failure::new(Check::Graph, "the purchase is missing").at("bought");
     assert_eq!(verify(&chain[0], &purchase).unwrap_err(), missing);
 }
 

@@ -1,6 +1,8 @@
 //! What a call costs, at worst and exactly.
 
-use earnest_harness::{Call, Quote, Unserved, api::Usage};
+use earnest_harness::Unserved;
+use earnest_llm::{Call, Usage};
+use earnest_money::{NoPrice, Quote};
 use serde_json::{Value, json};
 
 use crate::support::{sign, text};
@@ -64,8 +66,11 @@ fn what_has_no_price_is_not_served() {
     let refusal = |body| chat(body).unwrap_err();
     let on_sale = vec!["flat".into(), "metered".into()];
     assert_eq!(refusal(json!({"model": "other"})), Unserved::Model("other".into(), on_sale));
-    assert_eq!(refusal(json!({"model": "metered", "stream": true})), Unserved::NoUsage);
-    assert_eq!(refusal(json!({"model": "flat", "audio": {}})), Unserved::Extra("audio".into()));
+    assert_eq!(refusal(json!({"model": "metered", "stream": true})), NoPrice::NoUsage.into());
+    assert_eq!(
+        refusal(json!({"model": "flat", "audio": {}})),
+        NoPrice::Extra("audio".into()).into()
+    );
     assert_eq!(refusal(json!({"model": "x".repeat(500)})), Unserved::TooLarge(500));
 }
 

@@ -1,6 +1,6 @@
 //! A buyer cannot take the price off a reply by choosing the JSON that is in it.
 
-use earnest_harness::api::{Api, Incomplete, Usage};
+use earnest_llm::{Api, Incomplete, Usage};
 
 const USAGE: &str = r#""usage":{"input_tokens":3,"output_tokens":5}"#;
 const COUNTED: Usage =

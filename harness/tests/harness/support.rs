@@ -2,14 +2,10 @@
 
 use std::sync::LazyLock;
 
-use earnest_harness::{
-    Address, B256, Call, Domain, Failure, Inspection, Legs, Manifest, Purchase, Signer,
-    graph::Need,
-    root,
-    signed::{Order, Receipt},
-    verify,
-};
+use earnest_harness::{Failure, Inspection, Legs, Manifest, Purchase, graph::Need, root, verify};
 use earnest_leg::{Leg, SealSigner};
+use earnest_llm::Call;
+use earnest_signed::{Address, B256, Domain, Order, Receipt, Signer};
 use serde_json::Value;
 
 pub const DOMAIN: Domain = Domain { chain_id: 1, contract: Address::ZERO };

@@ -15,7 +15,7 @@ const LEAST_MEAN_FRAME: usize = 256;
 
 /// Compares the client's records with the only ones that the request allows.
 pub(super) struct ClientCheck {
-    next: Step,
+    next: ClientPhase,
     cipher: Cipher,
     head: Vec<u8>,
     credential_length: Option<usize>,
@@ -27,7 +27,7 @@ pub(super) struct ClientCheck {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+enum ClientPhase {
     Preface,
     Head,
     KeyUpdate,
@@ -47,7 +47,7 @@ impl ClientCheck {
         ping: PingPayload,
     ) -> Self {
         Self {
-            next: Step::Preface,
+            next: ClientPhase::Preface,
             cipher: head_cipher,
             head,
             credential_length: request.credential.as_ref().map(|shape| shape.length),
@@ -60,7 +60,7 @@ impl ClientCheck {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.next == Step::Complete
+        self.next == ClientPhase::Complete
     }
 
     /// The payloads of the PINGs that the client acknowledged.
@@ -71,30 +71,37 @@ impl ClientCheck {
     pub fn read(&mut self, record: &[u8]) -> Result<(), RequestFault> {
         let hidden = |length| record.starts_with(&record::encrypted_header(length));
         let (matches, next, fault) = match self.next {
-            Step::Preface => (
+            ClientPhase::Preface => (
                 self.decrypt(record)?.is(APPLICATION_DATA, frame::PREFACE),
-                Step::Head,
+                ClientPhase::Head,
                 RequestFault::Head,
             ),
-            Step::Head => (
+            ClientPhase::Head => (
                 self.decrypt(record)?.is(APPLICATION_DATA, &self.head),
-                Step::KeyUpdate,
+                ClientPhase::KeyUpdate,
                 RequestFault::Head,
             ),
-            Step::KeyUpdate => {
-                let next = self.credential_length.map_or(Step::Ping, Step::Credential);
+            ClientPhase::KeyUpdate => {
+                let next =
+                    self.credential_length.map_or(ClientPhase::Ping, ClientPhase::Credential);
                 (self.decrypt(record)?.is(HANDSHAKE, &KEY_UPDATE), next, RequestFault::Head)
             }
-            Step::Credential(length) => {
-                (hidden(length), Step::HiddenKeyUpdate, RequestFault::Hidden)
+            ClientPhase::Credential(length) => {
+                (hidden(length), ClientPhase::HiddenKeyUpdate, RequestFault::Hidden)
             }
-            Step::HiddenKeyUpdate => (hidden(KEY_UPDATE.len()), Step::Ping, RequestFault::Hidden),
-            Step::Ping => {
+            ClientPhase::HiddenKeyUpdate => {
+                (hidden(KEY_UPDATE.len()), ClientPhase::Ping, RequestFault::Hidden)
+            }
+            ClientPhase::Ping => {
                 self.cipher = self.body_secret.cipher();
                 let ping = [&frame::PING_HEADER[..], &self.ping].concat();
-                (self.decrypt(record)?.is(APPLICATION_DATA, &ping), Step::Body, RequestFault::Ping)
+                (
+                    self.decrypt(record)?.is(APPLICATION_DATA, &ping),
+                    ClientPhase::Body,
+                    RequestFault::Ping,
+                )
             }
-            Step::Body | Step::Complete => {
+            ClientPhase::Body | ClientPhase::Complete => {
                 return self.decrypt(record).and_then(|plaintext| self.read_frame(&plaintext));
             }
         };
@@ -123,7 +130,7 @@ impl ClientCheck {
             (&frame::PING_ACK_HEADER, payload) => {
                 self.pongs.push(payload.try_into().map_err(|_| RequestFault::Stray)?)
             }
-            (header @ [_, _, _, frame::DATA, ..], data) if self.next == Step::Body => {
+            (header @ [_, _, _, frame::DATA, ..], data) if self.next == ClientPhase::Body => {
                 let last = data.len() == self.unsent_body.len();
                 let framed =
                     *header == frame::data_header(data.len(), last) && (last || !data.is_empty());
@@ -132,7 +139,7 @@ impl ClientCheck {
                 }
                 self.unsent_body.advance(data.len());
                 if last {
-                    self.next = Step::Complete;
+                    self.next = ClientPhase::Complete;
                 }
             }
             _ => return Err(RequestFault::Stray),

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::{connection::Connection, ready_now, secrecy::Watch, wire::Wire};
 use crate::{
-    Burst, Credential, Opening, ProveError, Reply, Request, ResponseFault,
+    Burst, Credential, Opening, ProveError, Request, ResponseFault, UpstreamReply,
     frame::{self, PingPayload},
     record::{self, APPLICATION_DATA, HANDSHAKE, KEY_UPDATE, Records, Secret},
     response::{Headers, Item},
@@ -129,7 +129,7 @@ impl Exchange {
     /// With the opening, whoever carries the connection could write the rest of the request. So it
     /// waits for proof that the server has acted on ours: the PING's echo and a 2xx status, under a
     /// seal that covers the whole request.
-    pub async fn run_to_head(&mut self) -> Result<Option<Reply>, ProveError> {
+    pub async fn run_to_head(&mut self) -> Result<Option<UpstreamReply>, ProveError> {
         loop {
             let outcome = self.step().await;
             if self.status().is_some_and(|status| status >= 300) {
@@ -270,7 +270,7 @@ impl Exchange {
     }
 
     /// Reads the rest of an error. Its status is worth passing on even if its body never comes.
-    async fn read_error(&mut self, mut outcome: Result<(), ProveError>) -> Option<Reply> {
+    async fn read_error(&mut self, mut outcome: Result<(), ProveError>) -> Option<UpstreamReply> {
         while outcome.is_ok()
             && !self.connection.parser.ended()
             && self.error_body.len() <= MAX_ERROR_BODY

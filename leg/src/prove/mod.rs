@@ -93,7 +93,7 @@ pub struct Prover {
 
 /// An upstream's answer.
 #[derive(Debug)]
-pub enum Reply {
+pub enum UpstreamReply {
     /// A 2xx response, which may still be streaming.
     Attested(Attested),
     /// Any other response. Nothing proves it, and it does not hold the credential.
@@ -140,7 +140,7 @@ impl Prover {
         &self,
         request: &Request,
         credential: Option<&Credential>,
-    ) -> Result<Reply, ProveError> {
+    ) -> Result<UpstreamReply, ProveError> {
         let head = request.head().map_err(Error::from)?;
         crate::request::server_name(&request.host).map_err(Error::from)?;
         if request.credential.as_ref().map(|shape| shape.length)
@@ -163,7 +163,7 @@ impl Prover {
             match exchange.run_to_head().await {
                 Ok(None) => {
                     let opening = exchange.opening.clone();
-                    return Ok(Reply::Attested(Attested {
+                    return Ok(UpstreamReply::Attested(Attested {
                         opening,
                         state: State::Open(exchange),
                         pool: self.pool.clone(),

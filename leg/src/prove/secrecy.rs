@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use memchr::memmem;
 
-use crate::{Credential, Reply, response::Headers};
+use crate::{Credential, UpstreamReply, response::Headers};
 
 const WITHHELD: &[u8] =
     br#"{"error":{"type":"upstream_error","message":"The upstream refused the request. Its message is withheld."}}"#;
@@ -46,7 +46,7 @@ impl Watch {
     }
 
     /// An upstream's error, made safe to pass on. `body` is `None` if it did not arrive whole.
-    pub fn scrub(&self, status: u16, mut headers: Headers, body: Option<Bytes>) -> Reply {
+    pub fn scrub(&self, status: u16, mut headers: Headers, body: Option<Bytes>) -> UpstreamReply {
         // A refusal often quotes part of the key, and a compressed body cannot be searched.
         let opaque = matches!(status, 401 | 403)
             || headers.iter().any(|(name, _)| name == "content-encoding");
@@ -56,7 +56,11 @@ impl Watch {
             headers.retain(|(name, _)| !name.starts_with("content-") && name != "www-authenticate");
             headers.push(("content-type".into(), "application/json".into()));
         }
-        Reply::Unattested { status, headers, body: body.unwrap_or(Bytes::from_static(WITHHELD)) }
+        UpstreamReply::Unattested {
+            status,
+            headers,
+            body: body.unwrap_or(Bytes::from_static(WITHHELD)),
+        }
     }
 
     fn is_in_header(&self, (name, value): &(String, String)) -> bool {

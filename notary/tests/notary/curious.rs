@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use earnest_leg::{
-    Leg, ProveError, Prover, ProverConfig, Reply,
+    Leg, ProveError, Prover, ProverConfig, UpstreamReply,
     link::Closure,
     record::{APPLICATION_DATA, Cipher, Records, Secret, Suite},
 };
@@ -177,6 +177,6 @@ async fn it_gets_no_opening_without_both_the_echo_and_a_success() {
     let failed = answering(vec![head("500", &[]), last_data("")]).await;
     assert!(matches!(
         failed.call(&failed.get("/")).await,
-        Ok(Reply::Unattested { status: 500, .. })
+        Ok(UpstreamReply::Unattested { status: 500, .. })
     ));
 }

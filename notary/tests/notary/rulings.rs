@@ -1,14 +1,12 @@
 //! The notary as a judge. What it finds is tested with `earnest-evidence`; this is how it is asked.
 
 use earnest_evidence::dispute::{Bundle, Claim, Refusal, SignedTerms};
-use earnest_harness::{
-    Address, Domain, Manifest, Signer,
-    signed::{Order, Terms},
-};
+use earnest_harness::Manifest;
 use earnest_notary::{
     Config, NotaryKey,
     client::{RulingError, check_health, request_ruling, request_ruling_of_any},
 };
+use earnest_signed::{Address, Domain, Order, Signer, Terms};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::{Notary, assert_fails, config, listen, pki::Pki};

@@ -1,13 +1,14 @@
 //! Upstreams that quote the credential.
 
 use bytes::Bytes;
-use earnest_leg::{Credential, ProveError, Reply};
+use earnest_leg::{Credential, ProveError, UpstreamReply};
 
 use crate::support::{KEY, assert_fails, contains, script::*};
 
 async fn unattested(frames: Vec<Vec<u8>>) -> (Vec<String>, Bytes) {
     let rig = answering(frames).await;
-    let Reply::Unattested { headers, body, .. } = rig.call(&rig.get("/")).await.unwrap() else {
+    let UpstreamReply::Unattested { headers, body, .. } = rig.call(&rig.get("/")).await.unwrap()
+    else {
         panic!("attested")
     };
     (headers.into_iter().map(|(name, _)| name).collect(), body)

@@ -1,7 +1,7 @@
 //! Honest legs against the TLS and HTTP/2 stacks that upstreams run.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use earnest_leg::{MAX_REQUEST_BODY, Reply, Request, record::Suite};
+use earnest_leg::{MAX_REQUEST_BODY, Request, UpstreamReply, record::Suite};
 
 use crate::support::{KEY, Rig, contains, pki::Pki, program::Program};
 
@@ -32,14 +32,14 @@ async fn attests_every_kind_of_call(program: Program) {
 
         let missing = rig.call(&rig.get("/missing")).await.unwrap();
         assert!(
-            matches!(missing, Reply::Unattested { status: 404, body, .. } if body == "no such path")
+            matches!(missing, UpstreamReply::Unattested { status: 404, body, .. } if body == "no such path")
         );
 
         let mut misplaced = rig.get("/download");
         misplaced.credential.as_mut().unwrap().prefix = "Basic ".into();
         let refused = rig.call(&misplaced).await.unwrap();
         assert!(
-            matches!(refused, Reply::Unattested { status: 401, body, .. } if !contains(&body, KEY))
+            matches!(refused, UpstreamReply::Unattested { status: 401, body, .. } if !contains(&body, KEY))
         );
     }
 }

@@ -2,8 +2,9 @@
 
 use earnest_books::{Connection, Error, Row, query};
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{B256, Usd};
+use earnest_money::Usd;
 use earnest_service::unix_time;
+use earnest_signed::B256;
 use mpp::protocol::methods::tempo::session::ChannelDescriptor;
 
 use super::Books;

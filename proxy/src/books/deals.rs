@@ -6,10 +6,8 @@ use earnest_escrow::{
     method::{Code, Refusal},
 };
 use earnest_evidence::dispute::SignedTerms;
-use earnest_harness::{
-    B256, Signed, Usd,
-    signed::{Order, Release},
-};
+use earnest_money::Usd;
+use earnest_signed::{B256, Order, Release, Signed};
 
 use super::{Books, lock, unavailable};
 

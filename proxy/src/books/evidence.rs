@@ -6,7 +6,9 @@ use earnest_books::{
     blobs::{Key, Kind},
     query,
 };
-use earnest_harness::{Address, B256, Call, Purchase};
+use earnest_harness::Purchase;
+use earnest_llm::Call;
+use earnest_signed::{Address, B256};
 
 /// A sale's evidence, ready to be written.
 #[derive(Clone)]

@@ -14,8 +14,9 @@ use std::fmt::Display;
 
 use earnest_books::{Connection, Error, Row, blobs, query};
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{B256, Manifest, SignedManifest};
+use earnest_harness::{Manifest, SignedManifest};
 use earnest_service::unix_time;
+use earnest_signed::B256;
 
 pub(crate) use self::{channels::Channel, deals::Account, orders::Admission, payments::Standing};
 

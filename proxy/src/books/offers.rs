@@ -1,7 +1,7 @@
 //! Terms that the seller has signed and no buyer has registered.
 
 use earnest_books::{Error, query};
-use earnest_harness::{B256, signed::Terms};
+use earnest_signed::{B256, Terms};
 
 use super::Books;
 

@@ -3,8 +3,10 @@
 use bytes::Bytes;
 use earnest_books::{Connection, Error, Row, query};
 use earnest_escrow::method::{Code, Payment, Refusal};
-use earnest_harness::{Address, B256, Call, Purchase, signed::Order};
+use earnest_harness::Purchase;
+use earnest_llm::Call;
 use earnest_service::{persist, unix_time};
+use earnest_signed::{Address, B256, Order};
 
 use super::{
     Books,

@@ -2,8 +2,9 @@
 
 use earnest_books::{Connection, Error, Query, Row, query};
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{B256, Purchase};
+use earnest_harness::Purchase;
 use earnest_service::{persist, unix_time};
+use earnest_signed::B256;
 use serde::Deserialize;
 
 use super::{

@@ -2,7 +2,7 @@
 
 use earnest_books::{Books, Error, query};
 use earnest_evidence::dispute::SignedTerms;
-use earnest_harness::{Signed, signed::Release};
+use earnest_signed::{Release, Signed};
 
 /// A deal as the seller's books have it. Money is in millionths of a dollar.
 #[derive(Clone, Debug)]

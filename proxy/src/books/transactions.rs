@@ -1,7 +1,7 @@
 //! The seller's own Tempo transactions, each written down before it is sent.
 
 use earnest_books::{Error, query};
-use earnest_harness::B256;
+use earnest_signed::B256;
 
 use super::Books;
 use crate::stock::Transaction;

@@ -10,12 +10,11 @@ use axum::{
 use bytes::{Bytes, BytesMut};
 use earnest_escrow::method::Refusal;
 use earnest_harness::{
-    B256, Call, Head, Inspection, Manifest, Progress,
-    api::{Api, EventKind},
+    Head, Inspection, Manifest, Progress,
     delivery::{Decoder, Frame, Unpriced},
-    signed::Order,
 };
-use earnest_service::returned_headers;
+use earnest_llm::{Api, Call, EventKind, headers};
+use earnest_signed::{B256, Order};
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -69,7 +68,7 @@ pub(super) async fn respond(
         ("x-accel-buffering", "no".into()),
     ];
     let status = StatusCode::from_u16(head.status).unwrap_or(StatusCode::OK);
-    Ok((status, returned_headers(&head.headers), ours, body).into_response())
+    Ok((status, headers::returned(&head.headers), ours, body).into_response())
 }
 
 /// Adds MPP's receipt, which only a success may carry.
@@ -125,7 +124,7 @@ impl Reading {
     /// Once a stream has begun, a failure is an event that makes the SDK raise.
     async fn rest(mut self) -> Option<(Bytes, Self)> {
         self.inspection.as_ref()?;
-        let api = self.api.unwrap_or(Api::Chat);
+        let api = self.api.unwrap_or_default();
         let events = self.next().await.unwrap_or_else(|_| {
             api.error_events("upstream_failed", "the stream broke off, and costs nothing")
         });
@@ -138,6 +137,6 @@ fn failed(Unpriced { status, headers, body }: Unpriced) -> Response {
     let passes = (400..600).contains(&status) && ![402, 410].contains(&status);
     let status = StatusCode::from_u16(status).ok().filter(|_| passes);
     let ours = [("earnest-unattested", "true"), ("cache-control", "no-store")];
-    (status.unwrap_or(StatusCode::BAD_GATEWAY), returned_headers(&headers), ours, Body::from(body))
+    (status.unwrap_or(StatusCode::BAD_GATEWAY), headers::returned(&headers), ours, Body::from(body))
         .into_response()
 }

@@ -18,8 +18,8 @@ use earnest_escrow::{
     Error, Escrow,
     method::{Code, Refusal},
 };
-use earnest_harness::{Address, B256, Signer};
 use earnest_service::unix_time;
+use earnest_signed::{Address, B256, Signer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tempo_alloy::{

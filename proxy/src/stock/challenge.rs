@@ -3,7 +3,9 @@
 use axum::http::request::Parts;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{B256, Call, Quote, digest::sha256};
+use earnest_llm::Call;
+use earnest_money::Quote;
+use earnest_signed::{B256, digest::sha256};
 use mpp::{Base64UrlJson, ChallengeEcho, PaymentChallenge, PaymentCredential, accept_payment};
 use serde::Deserialize;
 use serde_json::{Value, json};

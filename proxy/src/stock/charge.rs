@@ -5,7 +5,9 @@
 
 use axum::response::Response;
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{B256, Call, Quote, digest};
+use earnest_llm::Call;
+use earnest_money::Quote;
+use earnest_signed::{B256, digest};
 use mpp::{ChargeMethod, ErrorCode, PaymentCredential, Receipt};
 
 use super::{

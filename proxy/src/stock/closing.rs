@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 
 use alloy::primitives::aliases::U96;
-use earnest_harness::B256;
 use earnest_service::unix_time;
+use earnest_signed::B256;
 use futures_util::{StreamExt, stream};
 use mpp::client::channel_ops::precompile_descriptor_from_wire;
 use tempo_alloy::contracts::precompiles::{

@@ -1,7 +1,9 @@
 //! MPP's discovery document. It is advice: the 402 for a request has its price.
 
 use earnest_escrow::method;
-use earnest_harness::{Usd, api::Api, manifest::Route};
+use earnest_harness::manifest::Route;
+use earnest_llm::{Api, Prompt, TokenLimit};
+use earnest_money::Usd;
 use serde_json::{Value, json};
 
 use super::{
@@ -68,11 +70,5 @@ impl Rails {
 }
 
 fn example(api: Api, model: &str) -> Value {
-    match api {
-        Api::Responses => json!({"model": model, "input": "Hello"}),
-        Api::Chat | Api::Messages => {
-            let messages = [json!({"role": "user", "content": "Hello"})];
-            json!({"model": model, "max_tokens": 256, "messages": messages})
-        }
-    }
+    Prompt::new(model, "Hello", TokenLimit::Oldest(256)).body(api)
 }

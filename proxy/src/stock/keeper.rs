@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use alloy::{primitives::U256, sol_types::SolCall};
-use earnest_harness::{Address, B256};
+use earnest_signed::{Address, B256};
 use futures_util::{StreamExt, stream};
 use tempo_alloy::contracts::precompiles::ITIP20;
 

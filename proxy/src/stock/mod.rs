@@ -26,7 +26,10 @@ use earnest_escrow::{
     Escrow,
     method::{self, Code, MAX_CREDENTIAL_BYTES, Refusal},
 };
-use earnest_harness::{Address, B256, Call, Quote, Signer, Unserved, digest, manifest::Route};
+use earnest_harness::{Unserved, manifest::Route};
+use earnest_llm::Call;
+use earnest_money::Quote;
+use earnest_signed::{Address, B256, Signer, digest};
 use futures_util::TryStreamExt;
 use mpp::{PaymentCredential, RootProvider, tempo::TempoChargeMethod};
 use serde::{Deserialize, Serialize};

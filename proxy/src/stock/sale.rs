@@ -6,10 +6,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{
-    B256, Call, Manifest, Purchase, Quote, ReceiptFile, delivery::Frame, signed::Order,
-};
+use earnest_harness::{Manifest, Purchase, ReceiptFile, delivery::Frame};
+use earnest_llm::Call;
+use earnest_money::Quote;
 use earnest_service::unix_time;
+use earnest_signed::{B256, Order};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Payment, Rails, answer, chain::POLL};

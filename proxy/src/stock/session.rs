@@ -6,7 +6,9 @@
 use alloy::{primitives::Bytes, sol_types::SolCall};
 use axum::response::{IntoResponse, Response};
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{B256, Call, Quote, digest};
+use earnest_llm::Call;
+use earnest_money::Quote;
+use earnest_signed::{B256, digest};
 use mpp::{
     PaymentCredential,
     client::channel_ops::precompile_descriptor_from_wire,

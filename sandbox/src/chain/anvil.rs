@@ -3,7 +3,7 @@
 use std::{io, net::Ipv4Addr, process::Stdio};
 
 use anyhow::Context;
-use earnest_harness::Signer;
+use earnest_signed::Signer;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     net::TcpListener,

@@ -1,12 +1,12 @@
 //! A layer around the proxy's own service, which has the proxy sign a false receipt.
 
 use earnest_harness::{
-    Call,
     delivery::{self, Frame, Unpriced},
-    digest::sha256,
     root,
 };
+use earnest_llm::Call;
 use earnest_proxy::{Fulfil, Job, Runner, Sale, Sink};
+use earnest_signed::digest::sha256;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! A simulated advisory database, with the shape of OSV's `POST /v1/query`.
 
 use axum::Json;
-use earnest_harness::digest::sha256;
+use earnest_signed::digest::sha256;
 use serde_json::{Value, json};
 
 /// The first byte of a version's hash is below this if it has an advisory.

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::Context;
-use earnest_harness::{B256, manifest::Document};
+use earnest_harness::manifest::Document;
+use earnest_signed::B256;
 use toml::{Table, Value};
 
 use crate::{files::read_text, upstream::Upstream};

@@ -2,8 +2,11 @@
 
 use std::{collections::HashSet, path::PathBuf};
 
-use earnest_harness::{B256, Usd, api::Api, manifest::VERIFIER_VERSION};
+use earnest_harness::manifest::VERIFIER_VERSION;
+use earnest_llm::Api;
+use earnest_money::Usd;
 use earnest_notary::NotaryKey;
+use earnest_signed::B256;
 use toml::toml;
 
 use super::{Layout, harness, model_of};

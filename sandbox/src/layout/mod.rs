@@ -13,13 +13,11 @@ use earnest_evidence::{
     item::Item,
     trust::{Trust, TrustFormat, TrustedNotary},
 };
-use earnest_harness::{
-    Address, Domain, Signer,
-    api::Ask,
-    manifest::{Document, Origin},
-};
+use earnest_harness::manifest::{Document, Origin};
+use earnest_llm::Ask;
 use earnest_notary::Host;
 use earnest_proxy::Secrets;
+use earnest_signed::{Address, Domain, Signer};
 
 use crate::{
     Options, Role,

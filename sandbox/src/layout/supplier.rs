@@ -2,8 +2,9 @@
 
 use anyhow::Context;
 use earnest_escrow::Escrow;
-use earnest_harness::{B256, Manifest};
+use earnest_harness::Manifest;
 use earnest_proxy::{Config, Proxy, Secrets};
+use earnest_signed::B256;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 

@@ -5,11 +5,11 @@ use axum::body::{Body, Bytes};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::Response;
-use earnest_harness::Call;
+use earnest_llm::{Call, headers::belongs_to_an_api, without_version};
 use reqwest::{Client, Url};
 use serde_json::{Value, json};
 
-use super::{Effort, Output, Refusal, Reply, Request};
+use super::{Effort, ModelReply, Output, Refusal, Request};
 
 /// A skimmed reply is made to start with these words, and is cut a few tokens later.
 const PREFILL: &str = "The answer is";
@@ -27,7 +27,7 @@ impl Local {
     pub(super) fn new(url: &str) -> anyhow::Result<Self> {
         let parsed = Url::parse(url).with_context(|| format!("{url:?} is not a URL"))?;
         ensure!(parsed.scheme() == "http", "the model's URL must start with http://");
-        let base = parsed.as_str().trim_end_matches('/').trim_end_matches("/v1").to_owned();
+        let base = without_version(parsed.as_str()).to_owned();
         Ok(Self { client: Client::builder().no_proxy().tls_certs_only([]).build()?, base })
     }
 
@@ -55,12 +55,12 @@ impl Local {
         let guess = request.api.read(false, &body).map_err(bad_gateway)?.text;
         let guess = guess.strip_prefix(PREFILL).unwrap_or(&guess).trim_start();
         let text = format!("{}{PREFILL} {guess}", PADDING.repeat(2));
-        Ok(Output::Reply(Reply::text(text).within(request.limit())))
+        Ok(Output::Reply(ModelReply::text(text).within(request.limit())))
     }
 
     async fn send(&self, call: &Call, body: Bytes) -> reqwest::Result<reqwest::Response> {
         let request = self.client.post(format!("{}{}", self.base, call.path));
-        let passed = call.headers.iter().filter(|(name, _)| name.starts_with("anthropic-"));
+        let passed = call.headers.iter().filter(|(name, _)| belongs_to_an_api(name));
         let request = passed.fold(request, |request, (name, value)| request.header(name, value));
         request.header(CONTENT_TYPE, "application/json").body(body).send().await
     }
@@ -68,14 +68,14 @@ impl Local {
 
 fn skimmed(request: &Request) -> Value {
     let mut body = request.body.clone();
-    let conversation = &mut body[request.conversation_field()];
+    let conversation = &mut body[request.api.conversation_field()];
     if conversation.is_string() {
         *conversation = json!([{"role": "user", "content": conversation}]);
     }
     if let Value::Array(turns) = conversation {
         turns.push(json!({"type": "message", "role": "assistant", "content": PREFILL}));
     }
-    for &field in request.limit_fields() {
+    for &field in request.api.limit_fields() {
         body[field] = request.limit().unwrap_or(SKIM_TOKENS).min(SKIM_TOKENS).into();
     }
     body

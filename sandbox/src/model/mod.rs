@@ -10,10 +10,10 @@ mod solve;
 use axum::http::StatusCode;
 use axum::response::Response;
 use earnest_evidence::item::Item;
-use earnest_harness::Call;
+use earnest_llm::Call;
 
 use self::local::Local;
-pub(crate) use self::reply::Reply;
+pub(crate) use self::reply::ModelReply;
 pub(crate) use self::request::Request;
 use self::simulated::Simulated;
 
@@ -85,7 +85,7 @@ impl Model {
 
 pub(crate) enum Output {
     /// A reply for the provider to put in the API's shape.
-    Reply(Reply),
+    Reply(ModelReply),
     /// Another server's response, as it arrives.
     Relayed(Response),
 }

@@ -8,7 +8,7 @@ const BYTES_PER_TOKEN: usize = 4;
 const PIECE_BYTES: usize = 24;
 
 #[derive(Default)]
-pub(crate) struct Reply {
+pub(crate) struct ModelReply {
     pub(crate) thinking: Option<String>,
     /// The visible answer, or the tool's arguments.
     pub(crate) text: String,
@@ -26,7 +26,7 @@ pub(crate) struct Pace {
     pub(crate) cut_after: Option<usize>,
 }
 
-impl Reply {
+impl ModelReply {
     pub(super) fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 use serde_json::Value;
 
 use super::reply::tokens;
@@ -29,10 +29,10 @@ impl Request {
         if !request.body["model"].is_string() {
             return Err(invalid("model: field required"));
         }
-        match &request.body[request.conversation_field()] {
+        match &request.body[api.conversation_field()] {
             Value::Array(turns) if !turns.is_empty() => Ok(request),
             Value::String(_) if api == Api::Responses => Ok(request),
-            _ => Err(invalid(format!("{}: field required", request.conversation_field()))),
+            _ => Err(invalid(format!("{}: field required", api.conversation_field()))),
         }
     }
 
@@ -42,29 +42,13 @@ impl Request {
 
     /// The most tokens that the reply may have.
     pub(crate) fn limit(&self) -> Option<usize> {
-        let limit = self.limit_fields().iter().find_map(|&field| self.body[field].as_u64())?;
+        let limit =
+            self.api.limit_fields().iter().rev().find_map(|&field| self.body[field].as_u64())?;
         limit.try_into().ok()
     }
 
-    pub(super) fn limit_fields(&self) -> &'static [&'static str] {
-        match self.api {
-            Api::Chat => &["max_completion_tokens", "max_tokens"],
-            Api::Messages => &["max_tokens"],
-            Api::Responses => &["max_output_tokens"],
-        }
-    }
-
-    pub(super) fn conversation_field(&self) -> &'static str {
-        if self.api == Api::Responses { "input" } else { "messages" }
-    }
-
     pub(super) fn reasons(&self) -> bool {
-        let setting = match self.api {
-            Api::Chat => &self.body["reasoning_effort"],
-            Api::Messages => &self.body["thinking"]["type"],
-            Api::Responses => &self.body["reasoning"]["effort"],
-        };
-        !matches!(setting.as_str(), None | Some("none" | "disabled"))
+        self.api.reasons(&self.body)
     }
 
     /// The last text of the last turn.
@@ -74,7 +58,7 @@ impl Request {
 
     /// All of the request's text, system prompt first.
     pub(super) fn transcript(&self) -> String {
-        let fields = ["system", "instructions", self.conversation_field()];
+        let fields = ["system", "instructions", self.api.conversation_field()];
         fields.map(|field| texts(&self.body[field])).concat().join("\n\n")
     }
 
@@ -114,7 +98,7 @@ impl Request {
     }
 
     fn last_turn(&self) -> &Value {
-        let conversation = &self.body[self.conversation_field()];
+        let conversation = &self.body[self.api.conversation_field()];
         conversation.as_array().and_then(|turns| turns.last()).unwrap_or(conversation)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 
-use super::{Refusal, Reply, invalid};
+use super::{ModelReply, Refusal, invalid};
 
 const FILLER: &str = "This reply is simulated. ";
 
@@ -18,8 +18,8 @@ pub(super) fn of(prompt: &str) -> Option<&str> {
     settings.split_whitespace().all(|setting| setting.contains('=')).then_some(settings)
 }
 
-pub(super) async fn run(settings: &str) -> Result<Reply, Refusal> {
-    let (mut reply, mut bytes, mut delay, mut status) = (Reply::default(), None, 0, None);
+pub(super) async fn run(settings: &str) -> Result<ModelReply, Refusal> {
+    let (mut reply, mut bytes, mut delay, mut status) = (ModelReply::default(), None, 0, None);
     for setting in settings.split_whitespace() {
         let bad = || invalid(format!("cannot simulate {setting:?}"));
         let (name, value) = setting.split_once('=').ok_or_else(bad)?;

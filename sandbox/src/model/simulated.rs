@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::request::Tool;
 use super::solve::{self, Solution};
-use super::{Effort, Refusal, Reply, Request, script};
+use super::{Effort, ModelReply, Refusal, Request, script};
 
 const LABEL: &str = "(simulated)";
 
@@ -38,13 +38,17 @@ impl Simulated {
         Self { known: pool.iter().filter_map(entry).collect(), next_seed: seed.into() }
     }
 
-    pub(super) async fn answer(&self, request: &Request, effort: Effort) -> Result<Reply, Refusal> {
+    pub(super) async fn answer(
+        &self,
+        request: &Request,
+        effort: Effort,
+    ) -> Result<ModelReply, Refusal> {
         let mut reply = if let Some(settings) = script::of(request.prompt()) {
             script::run(settings).await?
         } else if let Some((grader, solution)) = self.recall(request) {
             self.attempt(request, effort, grader, solution)
         } else if let Some(text) = crate::examples::answer(request.prompt()) {
-            Reply::text(text)
+            ModelReply::text(text)
         } else if let Some(tool) = request.forced_tool() {
             call(&tool)
         } else if let Some(solution) = solve::solve(request.prompt()) {
@@ -71,7 +75,13 @@ impl Simulated {
         Some((grader, Solution { steps: steps.map(str::to_owned).into(), answer: answer.clone() }))
     }
 
-    fn attempt(&self, request: &Request, effort: Effort, grader: &Grader, it: Solution) -> Reply {
+    fn attempt(
+        &self,
+        request: &Request,
+        effort: Effort,
+        grader: &Grader,
+        it: Solution,
+    ) -> ModelReply {
         let mut rng = SmallRng::seed_from_u64(self.next_seed.fetch_add(1, Ordering::Relaxed));
         let works = effort != Effort::Skim && !request.prompt().ends_with(ANSWER_ONLY);
         let accuracy = match effort {
@@ -95,9 +105,12 @@ impl Simulated {
         };
         let working = format!("{LABEL} Step by step:\n{}", it.steps.join("\n"));
         if works && !request.reasons() {
-            return Reply::text(format!("{working}\n{conclusion}"));
+            return ModelReply::text(format!("{working}\n{conclusion}"));
         }
-        Reply { thinking: works.then_some(working), ..Reply::text(format!("{LABEL} {conclusion}")) }
+        ModelReply {
+            thinking: works.then_some(working),
+            ..ModelReply::text(format!("{LABEL} {conclusion}"))
+        }
     }
 }
 
@@ -112,15 +125,15 @@ fn mistake(answer: &str, rng: &mut SmallRng) -> String {
     }
 }
 
-fn expected_call(answer: &str) -> Reply {
+fn expected_call(answer: &str) -> ModelReply {
     let call = serde_json::from_str(answer).unwrap_or_else(|_| json!({"name": answer.trim()}));
     let arguments = call.get("arguments").cloned().unwrap_or_else(|| json!({}));
-    Reply::tool_call(call["name"].as_str().unwrap_or_default(), &arguments)
+    ModelReply::tool_call(call["name"].as_str().unwrap_or_default(), &arguments)
 }
 
-fn call(tool: &Tool) -> Reply {
+fn call(tool: &Tool) -> ModelReply {
     let arguments = Some(example(tool.schema)).filter(Value::is_object);
-    Reply::tool_call(tool.name, &arguments.unwrap_or_else(|| json!({})))
+    ModelReply::tool_call(tool.name, &arguments.unwrap_or_else(|| json!({})))
 }
 
 /// A value that fits a simple JSON schema.
@@ -138,11 +151,11 @@ fn example(schema: &Value) -> Value {
     }
 }
 
-fn converse(request: &Request, effort: Effort) -> Reply {
+fn converse(request: &Request, effort: Effort) -> ModelReply {
     if effort == Effort::Skim {
-        return Reply::text(format!("{LABEL} Probably."));
+        return ModelReply::text(format!("{LABEL} Probably."));
     }
     let source = if request.follows_tool() { "The tool returned" } else { "You wrote" };
     let quote: String = request.prompt().chars().take(120).collect();
-    Reply::text(format!("{LABEL} No real model made this reply. {source}: {quote}"))
+    ModelReply::text(format!("{LABEL} No real model made this reply. {source}: {quote}"))
 }

@@ -9,8 +9,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
-use earnest_harness::api::Api;
-use earnest_harness::{Call, MAX_BODY_BYTES};
+use earnest_llm::{Api, Call, MAX_BODY_BYTES};
 use serde_json::{Value, json};
 
 use super::{Provider, wire};

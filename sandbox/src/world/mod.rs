@@ -11,7 +11,7 @@ use std::{
 use anyhow::Context;
 use earnest_buyer::Status;
 use earnest_escrow::Escrow;
-use earnest_harness::Address;
+use earnest_signed::Address;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 

@@ -12,8 +12,8 @@ use std::{
 use anyhow::{Context, ensure};
 use earnest_escrow::{Escrow, Params};
 use earnest_evidence::{beacon, item::Item, pool_file};
-use earnest_harness::Signer;
 use earnest_proxy::Proxy;
+use earnest_signed::Signer;
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 

@@ -3,8 +3,8 @@
 use std::{fs, io::ErrorKind, path::Path};
 
 use earnest_escrow::{Error, Escrow};
-use earnest_harness::Address;
 use earnest_sandbox::chain::Chain;
+use earnest_signed::Address;
 use serde_json::{Value, json};
 
 use crate::{market::*, node::Node};

@@ -1,7 +1,7 @@
 //! Each way that money moves, run on both chains and proved by the token's balances.
 
 use earnest_escrow::{Bond, Phase, Revert};
-use earnest_harness::signed::Terms;
+use earnest_signed::Terms;
 
 use crate::{market::*, node::Node};
 

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use earnest_escrow::{Error, Escrow, Params, Phase};
-use earnest_harness::{
-    B256, Signed, Signer,
-    signed::{Audit, Close, Offer, Order, Receipt, Release, Ruling, Terms},
-};
 use earnest_sandbox::chain::provision;
+use earnest_signed::{
+    Audit, B256, Close, Offer, Order, Receipt, Release, Ruling, Signed, Signer, Terms,
+};
 
 use crate::node::Node;
 

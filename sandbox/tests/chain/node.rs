@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use earnest_harness::{Address, Signer};
 use earnest_sandbox::chain::{Anvil, Chain, PATH_USD};
+use earnest_signed::{Address, Signer};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;

@@ -7,7 +7,7 @@ use std::{
 
 use axum::{Json, Router, http::StatusCode};
 use earnest_escrow::{Error, Escrow, Revert, Wallet};
-use earnest_harness::Address;
+use earnest_signed::Address;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
@@ -97,7 +97,7 @@ async fn relay(
         None => post(node, &request).await,
         Some(Mishap::Hold) => {
             plan.lock().unwrap().held.push(request.clone());
-            json!({ "jsonrpc": "2.0", "id": request["id"], "result": earnest_harness::B256::ZERO })
+            json!({ "jsonrpc": "2.0", "id": request["id"], "result": earnest_signed::B256::ZERO })
         }
         Some(Mishap::LoseAnswer) => {
             post(node, &request).await;
@@ -160,7 +160,7 @@ async fn a_refusal_or_an_outage_is_neither_a_revert_nor_unknown() {
 #[tokio::test]
 async fn a_cut_connection_is_an_outage_that_does_not_quote_the_url() {
     let (listener, url) = listen().await;
-    let key = earnest_harness::Signer::generate();
+    let key = earnest_signed::Signer::generate();
     let (connected, ()) =
         tokio::join!(Wallet::connect(url.join("secret-key").unwrap(), &key), async {
             drop(listener.accept().await);

@@ -8,11 +8,12 @@ use earnest_evidence::{
         Stage::{self, Audit, Screen},
         next_date_change,
     },
-    item::NotSelfContained,
     pool::Pool,
 };
-use earnest_harness::{B256, Manifest, signed::Ruling};
+use earnest_harness::Manifest;
+use earnest_llm::NotSelfContained;
 use earnest_sandbox::beacon::Beacon;
+use earnest_signed::{B256, Ruling};
 use serde_json::{Value, json};
 
 use crate::market::Market;
@@ -165,7 +166,7 @@ async fn only_the_items_one_order_in_this_deal_counts() {
     let Err(Refusal::Entry { flaw: Flaw::Unverified(failure), .. }) = with(framed) else {
         panic!("the foreign leg was not refused");
     };
-    assert_eq!(failure.check, "evidence");
+    assert_eq!(failure.check.name(), "evidence");
 }
 
 #[tokio::test]

@@ -16,19 +16,17 @@ use earnest_evidence::{
     item::Item,
     pool::{Pool, Schedule, nonce},
 };
-use earnest_harness::{
-    Address, B256, Call, Domain, Inspection, Legs, Manifest, Purchase, Signed, Signer, Usd,
-    delivery,
-    signed::{Audit, Order, Ruling, Terms},
-    verify,
-};
-use earnest_leg::{Credential, NotaryLink, Prover, ProverConfig, Reply};
+use earnest_harness::{Inspection, Legs, Manifest, Purchase, delivery, verify};
+use earnest_leg::{Credential, NotaryLink, Prover, ProverConfig, UpstreamReply};
+use earnest_llm::Call;
+use earnest_money::Usd;
 use earnest_notary::{Config, Host, NotaryKey};
 use earnest_sandbox::{
     beacon::Beacon,
     model::SIMULATED,
     provider::{Effort, HOST, Model, Provider},
 };
+use earnest_signed::{Address, Audit, B256, Domain, Order, Ruling, Signed, Signer, Terms};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -196,7 +194,7 @@ impl Market {
         let task = inspection.task().unwrap();
         let key = Credential::new(API_KEY.into()).unwrap();
         let leg = match self.prover.call(&task.request, Some(&key)).await.unwrap() {
-            Reply::Attested(reply) => reply.into_leg().await.unwrap(),
+            UpstreamReply::Attested(reply) => reply.into_leg().await.unwrap(),
             refused => panic!("{refused:?}"),
         };
         let legs = Legs::from([(task.node, leg)]);

@@ -1,10 +1,8 @@
 //! A seller's claim against a silent buyer.
 
 use earnest_evidence::dispute::{Claim, Flaw, Reach, Refusal};
-use earnest_harness::{
-    B256, Purchase, Signed, Signer,
-    signed::{Order, Ruling},
-};
+use earnest_harness::Purchase;
+use earnest_signed::{B256, Order, Ruling, Signed, Signer};
 
 use crate::market::Market;
 
@@ -95,7 +93,7 @@ async fn an_overcharge_earns_nothing() {
     else {
         panic!("the overcharge was not refused");
     };
-    assert_eq!(failure.check, "price");
+    assert_eq!(failure.check.name(), "price");
 }
 
 #[tokio::test]

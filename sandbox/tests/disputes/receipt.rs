@@ -1,7 +1,8 @@
 //! Complaints about one receipt.
 
 use earnest_evidence::dispute::{Bundle, Claim, Finding, Flaw, Refusal};
-use earnest_harness::{B256, Purchase, root, signed::Ruling};
+use earnest_harness::{Purchase, root};
+use earnest_signed::{B256, Ruling};
 
 use crate::market::Market;
 
@@ -12,7 +13,7 @@ fn complaint(market: &Market, purchase: Purchase) -> Bundle {
 /// The check of `verify` that makes a complaint invalid.
 fn invalid(market: &Market, purchase: Purchase) -> &'static str {
     match market.judge(&complaint(market, purchase)) {
-        Err(Refusal::InvalidComplaint(Flaw::Unverified(failure))) => failure.check,
+        Err(Refusal::InvalidComplaint(Flaw::Unverified(failure))) => failure.check.name(),
         other => panic!("{other:?}"),
     }
 }
@@ -27,7 +28,7 @@ fn fault(market: &Market, purchase: Purchase) -> &'static str {
         Ok(Ruling { deal: market.deal(), verdict: 2, subject, amount })
     );
     match bundle.check(market.beacon.chain()).unwrap().finding {
-        Finding::BadReceipt { failure, .. } => failure.check,
+        Finding::BadReceipt { failure, .. } => failure.check.name(),
         other => panic!("{other:?}"),
     }
 }

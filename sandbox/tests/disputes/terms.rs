@@ -1,7 +1,8 @@
 //! What every bundle must get right before its claim is heard.
 
 use earnest_evidence::dispute::{Bundle, Claim, MAX_PURCHASES, Refusal, judge};
-use earnest_harness::{Manifest, Signature};
+use earnest_harness::Manifest;
+use earnest_signed::Signature;
 
 use crate::market::Market;
 

@@ -1,4 +1,4 @@
-use earnest_harness::api::{Incomplete, ToolCall};
+use earnest_llm::{Incomplete, ToolCall};
 
 use super::*;
 

@@ -1,4 +1,4 @@
-use earnest_evidence::calibrate::{Calibration, Step};
+use earnest_evidence::calibrate::{Calibration, NextBatch};
 use earnest_evidence::generate::{self, Family};
 use earnest_evidence::grader::Grader;
 use earnest_evidence::item::Item;
@@ -80,7 +80,7 @@ async fn calibration_finds_the_simulated_models_gap() {
     let thinking = json!({"stream": true, "max_tokens": 9, "thinking": {"type": "adaptive"}});
     let generated = Calibration::generated(&ask(Api::Messages, "Hi", thinking), 1);
     for mut calibration in [generated.unwrap(), Calibration::of_items(pool).unwrap()] {
-        while let Step::Ask(batch) = calibration.next_batch() {
+        while let NextBatch::Ask(batch) = calibration.next_batch() {
             let mut passed = Vec::new();
             for item in batch {
                 passed.push(item.passes(&upstream.complete(&item.call).await));
@@ -88,6 +88,9 @@ async fn calibration_finds_the_simulated_models_gap() {
             calibration.record(&passed).unwrap();
         }
         let outcome = calibration.next_batch();
-        assert!(matches!(&outcome, Step::Done(profile) if profile.p0 >= 600_000), "{outcome:?}");
+        assert!(
+            matches!(&outcome, NextBatch::Done(profile) if profile.p0 >= 600_000),
+            "{outcome:?}"
+        );
     }
 }

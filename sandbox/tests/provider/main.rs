@@ -7,8 +7,7 @@ mod server;
 
 use std::path::Path;
 
-use earnest_harness::Call;
-use earnest_harness::api::{Api, Completion};
+use earnest_llm::{Api, Call, Completion};
 use earnest_sandbox::provider::{Effort, HOST, Model, Provider};
 use reqwest::{Certificate, Client, RequestBuilder};
 use serde_json::{Value, json};

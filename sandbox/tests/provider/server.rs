@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use earnest_harness::MAX_BODY_BYTES;
+use earnest_llm::MAX_BODY_BYTES;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::story::Story;
-use super::verify::{Verdict, examine};
+use super::verify::{Validity, examine};
 use crate::files;
 
 /// Far more challenges than the default, so that the evidence is in within a second.
@@ -108,7 +108,7 @@ async fn buy_audited(
             let file = client.get(&format!("/earnest/receipts/{id}")).send().await?.text().await?;
             let report = examine(&file, &files::json(&sandbox.endpoints().trust)?);
             ensure!(
-                report.verdict == Verdict::Valid,
+                report.verdict == Validity::Valid,
                 "the first receipt is {}",
                 report.conclusion()
             );
@@ -139,7 +139,8 @@ async fn buy_audited(
 async fn ask(sandbox: &Sandbox, n: u32) -> anyhow::Result<Option<String>> {
     let content = format!("Summarise support ticket {n} in one sentence.");
     let request = json!({"model": sandbox.endpoints().model, "messages": [{"role": "user", "content": content}]});
-    let response = sandbox.client().post("/v1/chat/completions").json(&request).send().await?;
+    let response =
+        sandbox.client().post(earnest_llm::Api::Chat.path()).json(&request).send().await?;
     let receipt = response
         .headers()
         .get("earnest-receipt")

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use earnest_buyer::{Evidence, State, Status};
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use earnest_sandbox::{Balances, Cheat, Client, Role, Sandbox};
 use serde_json::Value;
 

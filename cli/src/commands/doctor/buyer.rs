@@ -3,8 +3,8 @@
 use anyhow::ensure;
 use earnest_buyer::{Config, Drand, Inputs};
 use earnest_escrow::Escrow;
-use earnest_harness::Signer;
 use earnest_service::unix_time;
+use earnest_signed::Signer;
 
 use super::{
     Checkup,

@@ -1,9 +1,10 @@
 //! A seller's checks.
 
 use earnest_escrow::Escrow;
-use earnest_harness::{Manifest, Signer};
+use earnest_harness::Manifest;
 use earnest_proxy::Config;
 use earnest_service::Tls;
+use earnest_signed::Signer;
 
 use super::{
     Checkup,

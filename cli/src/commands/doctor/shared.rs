@@ -2,10 +2,11 @@
 
 use anyhow::{Context, ensure};
 use earnest_escrow::Escrow;
-use earnest_harness::{Address, Usd};
 use earnest_leg::SealKey;
+use earnest_money::Usd;
 use earnest_notary::client::check_health;
 use earnest_service::unix_time;
+use earnest_signed::Address;
 
 use super::Checkup;
 

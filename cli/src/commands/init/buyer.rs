@@ -4,7 +4,8 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use earnest_buyer::{API_KEY_VARIABLE, Config};
 use earnest_evidence::trust::{Trust, TrustFormat};
-use earnest_harness::{Address, Usd};
+use earnest_money::Usd;
+use earnest_signed::Address;
 use url::Url;
 
 use super::{

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use earnest_harness::{B256, Signer};
+use earnest_signed::{B256, Signer};
 
 use crate::files;
 

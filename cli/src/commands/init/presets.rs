@@ -4,7 +4,9 @@ use std::{path::PathBuf, str::FromStr};
 
 use anyhow::{bail, ensure};
 use earnest_escrow::Wallet;
-use earnest_harness::{Address, Domain, Signer, api::Api, manifest::Origin};
+use earnest_harness::manifest::Origin;
+use earnest_llm::{Api, Provider, without_version};
+use earnest_signed::{Address, Domain, Signer};
 use url::Url;
 
 use crate::files;
@@ -25,12 +27,9 @@ impl FromStr for Upstream {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, url, apis): (_, _, &[Api]) = match text {
-            "anthropic" => ("anthropic", "https://api.anthropic.com", &[Api::Messages]),
-            "openai" => ("openai", "https://api.openai.com", &[Api::Chat, Api::Responses]),
-            "openrouter" => ("openrouter", "https://openrouter.ai/api", &[Api::Chat]),
-            // An SDK's base URL often ends in `/v1`, which every route has already.
-            url => ("custom", url.trim_end_matches('/').trim_end_matches("/v1"), &[Api::Chat]),
+        let (name, url, apis) = match Provider::named(text) {
+            Some(Provider { name, url, apis }) => (name, url, apis),
+            None => ("custom", without_version(text), &[Api::Chat][..]),
         };
         Ok(Self { name, url: url.parse().map_err(|_| format!("expected {UPSTREAM_HELP}"))?, apis })
     }

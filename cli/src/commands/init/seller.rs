@@ -4,11 +4,9 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use earnest_evidence::trust::TrustedNotary;
-use earnest_harness::{
-    Usd,
-    api::Api,
-    manifest::{Document, Notary, Origin, VERIFIER_VERSION, write_roots},
-};
+use earnest_harness::manifest::{Document, Notary, Origin, VERIFIER_VERSION, write_roots};
+use earnest_llm::headers::KeyHeader;
+use earnest_money::Usd;
 use earnest_proxy::Secrets;
 
 use super::{
@@ -98,11 +96,10 @@ impl Args {
         let Upstream { name, url, apis } = &self.upstream;
         let route = |path| format!("\n[[routes]]\npath = \"{path}\"\nforward = \"{name}\"\n");
         let mut routes: String = apis.iter().map(|api| route(api.path())).collect();
-        let (mut header, mut prefix) = ("authorization", "Bearer ");
-        if apis.contains(&Api::Messages) {
-            (header, prefix) = ("x-api-key", "");
-            routes += &(route("/v1/messages/count_tokens") + "price = \"0\"\n");
+        for path in apis.iter().filter_map(|api| api.counting_path()) {
+            routes += &(route(path) + "price = \"0\"\n");
         }
+        let KeyHeader { name: header, prefix } = apis[0].key_header();
         let price = self.price()?;
         let models = self.model.iter().map(|model| format!("{} = {{ {price} }}\n", quoted(model)));
         Ok(format!(

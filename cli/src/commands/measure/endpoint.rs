@@ -8,12 +8,9 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 use earnest_buyer::is_private;
-use earnest_evidence::direct::Reply;
-use earnest_harness::{
-    Call, MAX_BODY_BYTES,
-    api::{Api, Completion},
-    manifest::read_roots,
-};
+use earnest_evidence::direct::RecordedReply;
+use earnest_harness::manifest::read_roots;
+use earnest_llm::{Api, Call, Completion, MAX_BODY_BYTES, headers::KeyHeader, without_version};
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Certificate, Client, StatusCode, header, redirect};
 use url::Url;
@@ -83,7 +80,7 @@ impl Connection {
         };
         Ok(Endpoint {
             http: builder.connect_timeout(Duration::from_secs(10)).read_timeout(SILENCE).build()?,
-            base: url.as_str().trim_end_matches('/').trim_end_matches("/v1").into(),
+            base: without_version(url.as_str()).into(),
             key_variable,
             key,
             input_tokens: AtomicU64::default(),
@@ -100,7 +97,7 @@ impl Connection {
 
 impl Endpoint {
     /// A complete reply to `call`, as it came and as it reads.
-    pub async fn ask(&self, call: &Call) -> anyhow::Result<(Reply, Completion)> {
+    pub async fn ask(&self, call: &Call) -> anyhow::Result<(RecordedReply, Completion)> {
         let api = call.api().context("the request is not for a model")?;
         let mut retries = 0;
         loop {
@@ -122,7 +119,11 @@ impl Endpoint {
         format!("{input} tokens in and {output} out")
     }
 
-    async fn try_asking(&self, api: Api, call: &Call) -> Result<(Reply, Completion), Unanswered> {
+    async fn try_asking(
+        &self,
+        api: Api,
+        call: &Call,
+    ) -> Result<(RecordedReply, Completion), Unanswered> {
         let passing = |cause| Unanswered { cause, may_pass: true };
         let (status, reply) = self.send(api, call).await.map_err(passing)?;
         if self.key.len() >= MIN_SECRET_BYTES && reply.body.contains(&self.key)
@@ -147,14 +148,13 @@ impl Endpoint {
         Ok((reply, completion))
     }
 
-    async fn send(&self, api: Api, call: &Call) -> anyhow::Result<(StatusCode, Reply)> {
+    async fn send(&self, api: Api, call: &Call) -> anyhow::Result<(StatusCode, RecordedReply)> {
         let request = self.http.post(format!("{}{}", self.base, call.path));
         let request = call.headers.iter().fold(request, |it, (name, value)| it.header(name, value));
-        let request = match api {
-            _ if self.key.is_empty() => request,
-            Api::Messages => request.header("x-api-key", &self.key),
-            Api::Chat | Api::Responses => request.bearer_auth(&self.key),
-        };
+        let KeyHeader { name, prefix } = api.key_header();
+        let mut key = header::HeaderValue::try_from(format!("{prefix}{}", self.key))?;
+        key.set_sensitive(true);
+        let request = if self.key.is_empty() { request } else { request.header(name, key) };
         let request = request.header(header::CONTENT_TYPE, "application/json");
         let response = request.body(call.body.clone()).send().await?;
 
@@ -162,6 +162,6 @@ impl Endpoint {
         let streamed = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         let body = Limited::new(reqwest::Body::from(response), MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|error| anyhow!(error))?.to_bytes();
-        Ok((status, Reply { streamed, body: String::from_utf8_lossy(&body).into() }))
+        Ok((status, RecordedReply { streamed, body: String::from_utf8_lossy(&body).into() }))
     }
 }

@@ -4,18 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use earnest_evidence::item::Item;
-use earnest_harness::{
-    Call,
-    api::{Api, Ask},
-};
-use serde_json::json;
+use earnest_llm::{Api, Ask, Call, Prompt, TokenLimit};
 
 use crate::{commands::flags, files};
 
-const ANTHROPIC_VERSION: &str = "2023-06-01";
-
 /// The token limit of a request that no sample describes. Harder questions raise it.
-const MAX_TOKENS: u32 = 1024;
+const MAX_TOKENS: u64 = 1024;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
@@ -48,9 +42,10 @@ impl Questions {
         let own = self.pool.as_deref().map(files::pool).transpose()?.unwrap_or_default();
         let sample = match (own.first(), &self.sample) {
             (Some(item), _) => item.call.clone(),
-            (None, Some(file)) => call(self.api, files::text(file)?),
+            (None, Some(file)) => self.api.call(files::text(file)?),
             (None, None) => {
-                call(self.api, body(self.api, self.model.as_deref().unwrap_or_default()))
+                let model = self.model.as_deref().unwrap_or_default();
+                Prompt::new(model, "Hello", TokenLimit::Oldest(MAX_TOKENS)).call(self.api)
             }
         };
         let api = sample.api().context("the request is not for a model")?;
@@ -59,23 +54,4 @@ impl Questions {
         one_model.context("the pool must ask one model")?;
         Ok(Source { sample, ask, own })
     }
-}
-
-fn body(api: Api, model: &str) -> String {
-    let turns = [json!({"role": "user", "content": "Hello"})];
-    match api {
-        Api::Chat | Api::Messages => {
-            json!({"model": model, "max_tokens": MAX_TOKENS, "messages": turns})
-        }
-        Api::Responses => json!({"model": model, "max_output_tokens": MAX_TOKENS, "input": turns}),
-    }
-    .to_string()
-}
-
-fn call(api: Api, body: String) -> Call {
-    let mut call = Call::post(api.path(), body);
-    if api == Api::Messages {
-        call.headers.insert("anthropic-version".into(), ANTHROPIC_VERSION.into());
-    }
-    call
 }

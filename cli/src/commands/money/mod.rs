@@ -4,6 +4,6 @@ mod party;
 mod plan;
 
 pub use self::{
-    party::{Deal, Party},
+    party::{BookedDeal, Party},
     plan::{Consent, Place, Plan},
 };

@@ -4,10 +4,7 @@ use anyhow::{bail, ensure};
 use earnest_buyer::Records;
 use earnest_escrow::{DealState, Escrow};
 use earnest_evidence::{dispute::SignedTerms, trust::Trust};
-use earnest_harness::{
-    B256, Signed, Signer,
-    signed::{Release, Terms},
-};
+use earnest_signed::{B256, Release, Signed, Signer, Terms};
 
 use crate::{files, identity::Identity};
 
@@ -20,7 +17,7 @@ pub struct Party {
 }
 
 /// A deal as one side's books have it.
-pub struct Deal {
+pub struct BookedDeal {
     pub id: B256,
     pub signed: SignedTerms,
     pub billed: u64,
@@ -51,14 +48,14 @@ impl Party {
     }
 
     /// Every deal in its books.
-    pub async fn deals(&self) -> anyhow::Result<Vec<Deal>> {
+    pub async fn deals(&self) -> anyhow::Result<Vec<BookedDeal>> {
         let id = |signed: &SignedTerms| self.escrow.domain().digest(&signed.terms);
         Ok(if self.is_seller {
             let deals = earnest_proxy::read_deals(&self.books).await?.into_iter();
             let deals =
                 deals.map(|earnest_proxy::DealRecord { signed, billed, release, settled }| {
                     let released = release.as_ref().map_or(0, |release| release.message.total);
-                    Deal {
+                    BookedDeal {
                         id: id(&signed),
                         signed,
                         billed,
@@ -74,14 +71,22 @@ impl Party {
             let deals = deals.map(|deal| {
                 let earnest_buyer::DealRecord { signed, billed, released, disputed, settled } =
                     deal;
-                Deal { id: id(&signed), signed, billed, released, release: None, disputed, settled }
+                BookedDeal {
+                    id: id(&signed),
+                    signed,
+                    billed,
+                    released,
+                    release: None,
+                    disputed,
+                    settled,
+                }
             });
             deals.collect()
         })
     }
 
     /// The one deal whose id starts with `prefix`.
-    pub async fn deal(&self, prefix: &str) -> anyhow::Result<Deal> {
+    pub async fn deal(&self, prefix: &str) -> anyhow::Result<BookedDeal> {
         let digits = prefix.trim_start_matches("0x").to_lowercase();
         ensure!(!digits.is_empty(), "a deal is named by the first digits of its id");
         let mut deals = self.deals().await?;
@@ -94,7 +99,7 @@ impl Party {
     }
 }
 
-impl Deal {
+impl BookedDeal {
     pub fn terms(&self) -> &Terms {
         &self.signed.terms
     }

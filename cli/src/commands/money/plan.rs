@@ -2,7 +2,7 @@
 
 use std::{fmt, process::ExitCode};
 
-use earnest_harness::Usd;
+use earnest_money::Usd;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -7,10 +7,8 @@ use std::{
     path::Path,
 };
 
-use earnest_harness::{
-    B256,
-    gate::log::{Chain, SigningKey, ToolReceipt},
-};
+use earnest_harness::gate::log::{Chain, SigningKey, ToolReceipt};
+use earnest_signed::B256;
 
 use crate::files;
 

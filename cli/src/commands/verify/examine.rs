@@ -2,12 +2,10 @@
 
 use earnest_evidence::{
     dispute::{Bundle, Finding, Tally},
-    trust::{self, Trust},
+    trust::Trust,
 };
-use earnest_harness::{
-    Answer, BINDING_CHECKS, Blame, Failure, GRAPH_CHECKS, Manifest, ReceiptFile, SELLER_CHECKS,
-    Usd, Verified, verify,
-};
+use earnest_harness::{Answer, Blame, Check, Failure, Manifest, ReceiptFile, Verified, verify};
+use earnest_money::Usd;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -49,13 +47,13 @@ pub(super) fn examine_under(text: &str, trust: Option<&Trust>) -> Report {
 fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
     let checked = || -> Result<(Manifest, Verified), Failure> {
         let manifest = Manifest::open(file.manifest.clone(), &file.domain);
-        let manifest = manifest.map_err(|error| Failure::new("manifest", error))?;
+        let manifest = manifest.map_err(|error| Failure::new(Check::Manifest, error))?;
         trust.check_manifest(&manifest)?;
         let verified = verify(&manifest, &file.purchase)?;
         trust.check_seals(&file.purchase)?;
         Ok((manifest, verified))
     };
-    let binding = || [trust::CHECK].into_iter().chain(BINDING_CHECKS);
+    let binding = || [Check::Trust].into_iter().chain(Check::BINDING);
     match checked() {
         Ok((manifest, verified)) => {
             let (seller, price, order) =
@@ -80,39 +78,35 @@ fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
             });
             let route =
                 manifest.document().route(&file.purchase.call.method, &file.purchase.call.path);
-            let of_graph = GRAPH_CHECKS
+            let of_graph = Check::OF_GRAPH
                 .into_iter()
                 .filter(|_| route.is_some_and(|route| route.forward.is_none()));
-            Report::valid(binding().chain(SELLER_CHECKS).chain(of_graph), summary, facts)
+            let passed = binding().chain(Check::OF_SELLER).chain(of_graph);
+            Report::valid(passed.map(Check::name), summary, facts)
         }
         // The seller is blamed only once every binding check has passed.
-        Err(failure) if failure.blame == Blame::Seller => Report::invalid(binding(), failure),
+        Err(failure) if failure.blame() == Blame::Seller => {
+            Report::invalid(binding().map(Check::name), failure)
+        }
         Err(failure) => Report::invalid([], failure),
     }
 }
 
 fn bundle(bundle: &Bundle, trust: &Trust) -> Report {
-    // Not by `Failure::new`: a bundle that is refused says nothing against the seller.
-    let refused = |refusal: earnest_evidence::dispute::Refusal| Failure {
-        check: refusal.check(),
-        node: None,
-        blame: Blame::Presenter,
-        detail: refusal.to_string(),
+    let trusted = |manifest| {
+        trust.check_manifest(&manifest)?;
+        bundle.claim.purchases().into_iter().try_for_each(|purchase| trust.check_seals(purchase))
     };
-    let checked = || {
-        trust.check_manifest(&bundle.open_manifest().map_err(refused)?)?;
-        bundle
-            .claim
-            .purchases()
-            .into_iter()
-            .try_for_each(|purchase| trust.check_seals(purchase))?;
-        bundle.check(&trust.beacon).map_err(refused)
+    let checked = match bundle.open_manifest().map(trusted) {
+        Ok(Ok(())) => bundle.check(&trust.beacon),
+        Ok(Err(failure)) => return Report::invalid([], failure),
+        Err(refusal) => Err(refusal),
     };
-    let report = match checked() {
+    let report = match checked {
         Ok(report) => report,
-        Err(failure) => return Report::invalid([], failure),
+        Err(refusal) => return Report::unproven(&refusal),
     };
-    let checks = [trust::CHECK].into_iter().chain(report.checks.iter().copied());
+    let checks = [Check::Trust.name()].into_iter().chain(report.checks.iter().copied());
     let passed = |tally: &Tally| format!("{} of {}", tally.passed, tally.items);
     let summary = match &report.finding {
         // Or a seller could wrap a bad receipt in a bundle, and have a script take it for good.

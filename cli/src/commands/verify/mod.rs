@@ -17,7 +17,7 @@ use url::Url;
 
 pub use self::{
     examine::examine,
-    report::{Report, Verdict},
+    report::{Report, Validity},
 };
 use super::{flags::PUBLIC_DRAND, terminal::printable};
 use crate::files;
@@ -74,7 +74,7 @@ pub async fn run(
         }
     }
     let worst = reports.iter().map(|report| report.verdict as u8).max();
-    Ok(ExitCode::from(worst.unwrap_or(Verdict::Unreadable as u8)))
+    Ok(ExitCode::from(worst.unwrap_or(Validity::Unreadable as u8)))
 }
 
 /// Each line is marked, so that none can pass for a check or a verdict.

@@ -2,6 +2,7 @@
 
 use std::{fmt, path::Path};
 
+use earnest_evidence::dispute::Refusal;
 use earnest_harness::{Blame, Failure};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,17 +12,26 @@ use crate::commands::terminal::one_line;
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum Validity {
     Valid = 0,
     Invalid = 1,
     Unreadable = 2,
 }
 
+/// A failed check of any kind of file. Only one of a purchase's can blame the seller.
+#[derive(Clone, Debug, Serialize)]
+pub struct FailedCheck {
+    pub check: &'static str,
+    pub node: Option<String>,
+    pub blame: Blame,
+    pub detail: String,
+}
+
 pub struct Report {
-    pub verdict: Verdict,
+    pub verdict: Validity,
     /// The checks that are known to have passed.
     pub passed: Vec<&'static str>,
-    pub failure: Option<Failure>,
+    pub failure: Option<FailedCheck>,
     summary: String,
     /// What a valid file shows, as an object.
     facts: Value,
@@ -35,27 +45,32 @@ impl Report {
         summary: String,
         facts: Value,
     ) -> Self {
-        Self { passed: Vec::from_iter(passed), facts, ..Self::new(Verdict::Valid, summary) }
+        Self { passed: Vec::from_iter(passed), facts, ..Self::new(Validity::Valid, summary) }
     }
 
     pub fn invalid(passed: impl IntoIterator<Item = &'static str>, failure: Failure) -> Self {
-        let blame = match failure.blame {
-            Blame::Seller => "The seller signed for this, and is to blame.",
-            Blame::Presenter => "This proves nothing against the seller.",
-        };
-        let report = Self::new(Verdict::Invalid, format!("{failure}. {blame}"));
-        Self { passed: Vec::from_iter(passed), failure: Some(failure), ..report }
+        let blame = failure.blame();
+        let report = Self::new(Validity::Invalid, format!("{failure}. {}", meaning(blame)));
+        let Failure { check, node, detail } = failure;
+        let failure = Some(FailedCheck { check: check.name(), node, blame, detail });
+        Self { passed: Vec::from_iter(passed), failure, ..report }
     }
 
     /// An invalid file in which there is no seller to blame.
     pub fn refused(check: &'static str, detail: impl fmt::Display) -> Self {
-        let failure = Failure { blame: Blame::Presenter, ..Failure::new(check, detail) };
-        let report = Self::new(Verdict::Invalid, failure.to_string());
-        Self { failure: Some(failure), ..report }
+        let report = Self::new(Validity::Invalid, format!("the {check} check failed: {detail}"));
+        let (blame, detail) = (Blame::Presenter, detail.to_string());
+        Self { failure: Some(FailedCheck { check, node: None, blame, detail }), ..report }
+    }
+
+    /// A bundle that does not show what it claims, and so says nothing against its seller.
+    pub fn unproven(refusal: &Refusal) -> Self {
+        let report = Self::refused(refusal.check(), refusal);
+        Self { summary: format!("{}. {}", report.summary, meaning(Blame::Presenter)), ..report }
     }
 
     pub fn unreadable(summary: String) -> Self {
-        Self::new(Verdict::Unreadable, summary)
+        Self::new(Validity::Unreadable, summary)
     }
 
     pub fn with_caveats(self, caveats: impl IntoIterator<Item = impl ToString>) -> Self {
@@ -79,14 +94,14 @@ impl Report {
             self.checks().map(|(name, passed)| json!({"name": name, "passed": passed})).collect();
         let named = file.map(|file| json!({"file": file.to_string_lossy()}));
         let found = json!({
-            "valid": self.verdict == Verdict::Valid, "result": self.verdict,
+            "valid": self.verdict == Validity::Valid, "result": self.verdict,
             "summary": self.summary, "checks": checks, "failure": self.failure, "caveats": self.caveats,
         });
         let parts = named.iter().chain([&found, &self.facts]).filter_map(Value::as_object);
         parts.flat_map(Clone::clone).collect()
     }
 
-    fn new(verdict: Verdict, summary: String) -> Self {
+    fn new(verdict: Validity, summary: String) -> Self {
         let (passed, failure, facts, caveats) = Default::default();
         Self { verdict, passed, failure, summary, facts, caveats }
     }
@@ -106,5 +121,12 @@ impl fmt::Display for Report {
         }
         self.caveats.iter().try_for_each(|caveat| writeln!(f, "  ?    {caveat}"))?;
         writeln!(f, "{}", self.conclusion())
+    }
+}
+
+fn meaning(blame: Blame) -> &'static str {
+    match blame {
+        Blame::Seller => "The seller signed for this, and is to blame.",
+        Blame::Presenter => "This proves nothing against the seller.",
     }
 }

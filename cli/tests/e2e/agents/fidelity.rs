@@ -5,9 +5,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use earnest_harness::{Address, Call, delivery::Unpriced};
+use earnest_harness::delivery::Unpriced;
+use earnest_llm::Call;
 use earnest_proxy::{Fulfil, Job, Proxy, Runner, Sale, Secrets, Sink};
 use earnest_sandbox::Role;
+use earnest_signed::Address;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -118,9 +120,9 @@ async fn the_buyer_signs_nothing_for_another_payee_chain_contract_or_amount() {
     let trust: Value = serde_json::from_str(&market.read_file("trust.json")).unwrap();
     let domain = market.escrow().domain();
     let others = [
-        (json!(earnest_harness::Domain { chain_id: 1, ..domain }), "is not the trust file's"),
+        (json!(earnest_signed::Domain { chain_id: 1, ..domain }), "is not the trust file's"),
         (
-            json!(earnest_harness::Domain { contract: Address::ZERO, ..domain }),
+            json!(earnest_signed::Domain { contract: Address::ZERO, ..domain }),
             "is not the expected contract",
         ),
     ];

@@ -1,8 +1,9 @@
 //! What is refused before any payment, and how large a call may be.
 
 use earnest_escrow::method::{Code, MAX_CREDENTIAL_BYTES, Refusal};
-use earnest_harness::{MAX_BODY_BYTES, Signer, api::Api};
+use earnest_llm::{Api, MAX_BODY_BYTES};
 use earnest_sandbox::{Role, model::SIMULATED};
+use earnest_signed::Signer;
 use reqwest::Response;
 use serde_json::{Value, json};
 use tokio::{
@@ -25,7 +26,7 @@ async fn an_unlisted_path_or_another_buyers_stored_response_or_file_is_refused_u
 
     let other = Signer::generate();
     market.escrow().transfer(other.address(), 1_000_000).await.unwrap();
-    let key = earnest_harness::B256::new(other.secret()).to_string();
+    let key = earnest_signed::B256::new(other.secret()).to_string();
     std::fs::write(market.dir().join(Role::Buyer.key_file()), key).unwrap();
     market.retune(|config| config.books = "other.sqlite".into()).await;
 

@@ -5,8 +5,8 @@ use earnest_escrow::{
     method::{self, Code, Payment, Refusal},
 };
 use earnest_evidence::dispute::SignedTerms;
-use earnest_harness::{B256, signed::Order};
 use earnest_sandbox::Role;
+use earnest_signed::{B256, Order};
 use futures_util::future::join_all;
 use serde::Deserialize;
 

@@ -1,7 +1,7 @@
 //! Prices by attested usage, and the limits on what is spent.
 
 use axum::{Json, response::IntoResponse};
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 use earnest_sandbox::Role;
 use serde_json::{Value, json};
 

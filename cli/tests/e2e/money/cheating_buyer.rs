@@ -6,24 +6,21 @@ use earnest_escrow::{
     Revert,
     method::{Code, Refusal},
 };
-use earnest_evidence::dispute::{Claim, Verdict};
-use earnest_harness::{
-    Call, Purchase, Signer,
-    delivery::Malformed,
-    root,
-    signed::{Order, Ruling, Terms},
-};
+use earnest_evidence::dispute::{Claim, RulingKind};
+use earnest_harness::{Purchase, delivery::Malformed, root};
+use earnest_llm::Call;
 use earnest_notary::client::RulingError;
 use earnest_sandbox::model::SIMULATED;
+use earnest_signed::{Order, Ruling, Signer, Terms};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::rig::{Deal, Hand, Model, ask, streamed, until};
+use super::rig::{Hand, HandDeal, Model, ask, streamed, until};
 use crate::support::{CHAT, Market, PRICE};
 
 async fn refusal(
     hand: &Hand,
-    deal: &Deal<'_>,
+    deal: &HandDeal<'_>,
     call: &Call,
     edit: impl FnOnce(&mut Order),
 ) -> Refusal {
@@ -199,8 +196,8 @@ async fn a_buyer_cannot_frame_the_seller() {
     }
 
     let valid = deal.ruling(Claim::Receipt(honest.into())).await.unwrap();
-    let bad = Ruling { verdict: Verdict::BadReceipt as u8, ..valid.message.clone() };
-    let altered = earnest_harness::Signed { message: bad.clone(), ..valid.clone() };
+    let bad = Ruling { verdict: RulingKind::BadReceipt as u8, ..valid.message.clone() };
+    let altered = earnest_signed::Signed { message: bad.clone(), ..valid.clone() };
     for (ruling, revert) in [
         (valid, Revert::WrongVerdict),
         (altered, Revert::UnknownNotary),

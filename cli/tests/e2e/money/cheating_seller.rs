@@ -8,14 +8,14 @@ use axum::{
 };
 use earnest_buyer::State;
 use earnest_escrow::Revert;
-use earnest_evidence::dispute::{Claim, Flaw, Refusal, Verdict};
+use earnest_evidence::dispute::{Claim, Flaw, Refusal, RulingKind};
 use earnest_harness::{
-    B256, Purchase, Signer,
+    Purchase,
     delivery::{self, Frame, Unpriced},
-    signed::{Close, Ruling, Terms},
 };
 use earnest_notary::client::RulingError;
 use earnest_sandbox::Role;
+use earnest_signed::{B256, Close, Ruling, Signer, Terms};
 use tokio::net::TcpListener;
 
 use super::rig::Hand;
@@ -103,7 +103,7 @@ async fn a_seller_cannot_empty_its_bond_ahead_of_a_ruling() {
     );
     seller.open(&the_rest.message, the_rest.signature).await.unwrap();
     let fault = |deal| {
-        let verdict = Verdict::BadReceipt as u8;
+        let verdict = RulingKind::BadReceipt as u8;
         notary.sign(domain, Ruling { deal, verdict, subject: B256::ZERO, amount: 0 })
     };
     let own_id = the_rest.digest(domain);

@@ -6,8 +6,9 @@ use std::{
 };
 
 use earnest_escrow::{Escrow, Params};
-use earnest_harness::{B256, ReceiptFile};
+use earnest_harness::ReceiptFile;
 use earnest_sandbox::Role;
+use earnest_signed::B256;
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, process::Command};
 

@@ -4,7 +4,8 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use earnest_harness::{Manifest, ReceiptFile, api::Api, verify};
+use earnest_harness::{Manifest, ReceiptFile, verify};
+use earnest_llm::Api;
 use earnest_sandbox::{Client, Role};
 use futures_util::future::join_all;
 use rand::{RngExt, SeedableRng, rngs::StdRng};

@@ -5,13 +5,10 @@ use alloy::{
     sol_types::{SolConstructor, SolError, SolValue},
 };
 use earnest_escrow::{Error, Revert, Wallet};
-use earnest_evidence::dispute::{Claim, Verdict};
-use earnest_harness::{
-    Address, B256, Purchase, Signed, Signer,
-    signed::{Order, Ruling},
-    verify,
-};
+use earnest_evidence::dispute::{Claim, RulingKind};
+use earnest_harness::{Purchase, verify};
 use earnest_sandbox::Role;
+use earnest_signed::{Address, B256, Order, Ruling, Signed, Signer};
 
 use super::rig::{Hand, ask, until};
 use crate::support::Market;
@@ -112,10 +109,12 @@ async fn only_a_receipt_that_the_notary_rules_valid_releases_its_one_escrow() {
         forge(&mut forged);
         assert_eq!(jobs.release(&forged, &valid).await, Err(Revert::BadSignature.into()));
         forged.receipt = seller.sign(domain, forged.receipt.message);
-        assert_eq!(verify(&hand.manifest, &forged).unwrap_err().check, check);
+        assert_eq!(verify(&hand.manifest, &forged).unwrap_err().check.name(), check);
         let bad = ruling(&forged).await;
-        let own = seller
-            .sign(domain, Ruling { verdict: Verdict::ValidReceipt as u8, ..bad.message.clone() });
+        let own = seller.sign(
+            domain,
+            Ruling { verdict: RulingKind::ValidReceipt as u8, ..bad.message.clone() },
+        );
         assert_eq!(jobs.release(&forged, &bad).await, Err(Revert::WrongVerdict.into()));
         assert_eq!(jobs.release(&forged, &valid).await, Err(Revert::RulingMismatch.into()));
         assert_eq!(jobs.release(&forged, &own).await, Err(Revert::UnknownNotary.into()));
@@ -130,7 +129,7 @@ async fn only_a_receipt_that_the_notary_rules_valid_releases_its_one_escrow() {
         edit(&mut changed.order.message);
         changed.order = hand.signer.sign(domain, changed.order.message);
         assert_eq!(
-            verify(&hand.manifest, &changed).unwrap_err().blame,
+            verify(&hand.manifest, &changed).unwrap_err().blame(),
             earnest_harness::Blame::Presenter
         );
         assert_eq!(jobs.release(&changed, &valid).await, Err(Revert::ReceiptMismatch.into()));

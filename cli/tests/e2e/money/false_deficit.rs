@@ -7,18 +7,16 @@ use earnest_evidence::{
     beacon::Pulse,
     dispute::{Claim, Entry, Flaw, Refusal, Stage, next_date_change},
     grader::Grader,
-    item::{Item, NotSelfContained},
+    item::Item,
     pool::{Pool, Schedule, nonce},
 };
-use earnest_harness::{
-    B256, Call,
-    signed::{Audit, Terms},
-};
+use earnest_llm::{Call, NotSelfContained};
 use earnest_notary::client::RulingError;
 use earnest_sandbox::{Role, beacon::Beacon};
+use earnest_signed::{Audit, B256, Terms};
 use serde_json::json;
 
-use super::rig::{ANSWER, Deal, Hand, Model, ask};
+use super::rig::{ANSWER, Hand, HandDeal, Model, ask};
 use crate::support::{CHAT, Market, PRICE, request};
 
 /// Four passes clear this audit's screen, and five failures are a deficit.
@@ -60,7 +58,7 @@ fn pool_of(answer: &str, call: fn(&str) -> Call) -> Pool {
 
 struct Trial<'a> {
     hand: &'a Hand,
-    deal: Deal<'a>,
+    deal: HandDeal<'a>,
     pool: Pool,
     pulse: Pulse,
     schedule: Schedule,

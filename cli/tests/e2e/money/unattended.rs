@@ -3,8 +3,9 @@
 use std::time::UNIX_EPOCH;
 
 use earnest_escrow::{Escrow, Revert, method::Code};
-use earnest_harness::{Purchase, Signer, signed::Terms};
+use earnest_harness::Purchase;
 use earnest_sandbox::Role;
+use earnest_signed::{Signer, Terms};
 
 use super::rig::{Books, Hand, ask, until};
 use crate::support::{Market, PRICE, receipt_id};

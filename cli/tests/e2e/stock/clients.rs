@@ -1,8 +1,9 @@
 //! Each client as it comes, and the specification's rules for a 402.
 
 use earnest_evidence::dispute::{Bundle, Claim};
-use earnest_harness::{B256, Manifest, Signed, digest};
+use earnest_harness::Manifest;
 use earnest_notary::client::request_ruling_of_any;
+use earnest_signed::{B256, Signed, digest};
 use mpp::client::Fetch;
 use serde::Deserialize;
 use serde_json::{Value, json};

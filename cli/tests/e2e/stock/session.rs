@@ -1,8 +1,8 @@
 //! Sessions, against the sandbox's stand-in for the channel precompile.
 
 use earnest_escrow::Wallet;
-use earnest_harness::B256;
 use earnest_sandbox::Role;
+use earnest_signed::B256;
 use futures_util::future::join_all;
 use mpp::{
     PaymentCredential,

@@ -4,8 +4,9 @@ use std::{collections::HashMap, fs, path::Path, time::Duration};
 
 use alloy::primitives::{U256, keccak256};
 use earnest_escrow::Escrow;
-use earnest_harness::{Address, B256, ReceiptFile, Signer};
+use earnest_harness::ReceiptFile;
 use earnest_sandbox::Role;
+use earnest_signed::{Address, B256, Signer};
 use mpp::{
     PaymentChallenge, PaymentCredential, PrivateKeySigner,
     client::{PaymentProvider, TempoProvider},

@@ -11,14 +11,14 @@ const SETTINGS: [(&str, &str); 4] = [
 
 /// One operation on a running value.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
+pub(super) struct Operation {
     pub(super) operator: char,
     pub(super) operand: u64,
     before: u64,
     pub(super) after: u64,
 }
 
-impl Step {
+impl Operation {
     /// A chain of steps from `start`.
     pub(super) fn chain(start: u64, level: Level, rng: &mut impl Rng) -> Vec<Self> {
         let mut steps: Vec<Self> = Vec::new();
@@ -57,7 +57,7 @@ pub(super) fn puzzle(level: Level, rng: &mut impl Rng) -> Puzzle {
     let mut value = 10 + level.amount(rng);
     let mut text = format!("{opening} {value}.");
     let mut working = Vec::new();
-    for step in Step::chain(value, level, rng) {
+    for step in Operation::chain(value, level, rng) {
         let verbs = match step.operator {
             '+' => ["Add", "Increase it by"],
             '-' => ["Subtract", "Take away"],

@@ -1,6 +1,6 @@
 use rand::{Rng, RngExt};
 
-use super::arithmetic::Step;
+use super::arithmetic::Operation;
 use super::{Level, Puzzle, names, other_than, pick};
 
 const VARIABLES: &str = "total offset count score width index size level";
@@ -35,7 +35,7 @@ pub(super) fn puzzle(level: Level, rng: &mut impl Rng) -> Puzzle {
     let mut working = Vec::new();
 
     if level.is_elementary() {
-        for step in Step::chain(values[0], level, rng) {
+        for step in Operation::chain(values[0], level, rng) {
             lines.push(format!("{} {}= {}", names[0], step.operator, step.operand));
             working.push(step.working());
             values[0] = step.after;

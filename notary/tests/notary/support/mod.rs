@@ -8,7 +8,7 @@ pub mod script;
 use bytes::Bytes;
 use earnest_leg::{
     Anchors, Credential, Error, Event, Leg, NotaryLink, Opener, ProveError, Prover, ProverConfig,
-    Reply, Request, Response, open,
+    Request, Response, UpstreamReply, open,
 };
 use earnest_notary::{Config, NotaryKey, ServeError};
 use hyper::Method;
@@ -115,7 +115,7 @@ impl Rig {
         Request { method: Method::GET, headers: Vec::new(), ..self.post(path, "") }
     }
 
-    pub async fn call(&self, request: &Request) -> Result<Reply, ProveError> {
+    pub async fn call(&self, request: &Request) -> Result<UpstreamReply, ProveError> {
         self.prover.call(request, request.credential.as_ref().map(|_| credential()).as_ref()).await
     }
 
@@ -156,10 +156,10 @@ pub fn credential() -> Credential {
     Credential::new(KEY.into()).unwrap()
 }
 
-pub fn attested(reply: Reply) -> earnest_leg::Attested {
+pub fn attested(reply: UpstreamReply) -> earnest_leg::Attested {
     match reply {
-        Reply::Attested(attested) => attested,
-        Reply::Unattested { status, body, .. } => panic!("status {status}: {body:?}"),
+        UpstreamReply::Attested(attested) => attested,
+        UpstreamReply::Unattested { status, body, .. } => panic!("status {status}: {body:?}"),
     }
 }
 

@@ -2,9 +2,9 @@ use earnest_service::unix_time;
 use serde_json::{Value, json};
 
 use super::id;
-use crate::model::{Reply, Request};
+use crate::model::{ModelReply, Request};
 
-pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
+pub(super) fn plain(request: &Request, reply: &ModelReply) -> Value {
     let mut message = json!({"role": "assistant", "content": reply.text, "refusal": null});
     if let Some(name) = &reply.tool {
         message["content"] = Value::Null;
@@ -18,7 +18,7 @@ pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
     body
 }
 
-pub(super) fn events(request: &Request, reply: &Reply) -> Vec<String> {
+pub(super) fn events(request: &Request, reply: &ModelReply) -> Vec<String> {
     let mut chunk = envelope(request, "chat.completion.chunk");
     let mut events = Vec::new();
     let mut send = |delta: Value, finish: Option<&str>| {
@@ -56,7 +56,7 @@ fn tool_call(name: &str, arguments: &str) -> Value {
     json!({"id": id("call_"), "type": "function", "function": {"name": name, "arguments": arguments}})
 }
 
-fn finish(reply: &Reply) -> &'static str {
+fn finish(reply: &ModelReply) -> &'static str {
     match reply.tool {
         _ if reply.hit_limit => "length",
         Some(_) => "tool_calls",
@@ -64,7 +64,7 @@ fn finish(reply: &Reply) -> &'static str {
     }
 }
 
-fn usage(request: &Request, reply: &Reply) -> Value {
+fn usage(request: &Request, reply: &ModelReply) -> Value {
     json!({
         "prompt_tokens": request.input_tokens,
         "completion_tokens": reply.output_tokens(),

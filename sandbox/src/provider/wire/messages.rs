@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
 use super::{id, named};
-use crate::model::{Reply, Request};
+use crate::model::{ModelReply, Request};
 
 const SIGNATURE: &str = "c2ltdWxhdGVk";
 
-pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
+pub(super) fn plain(request: &Request, reply: &ModelReply) -> Value {
     let thinking = reply.thinking.iter().map(|text| thinking_block(text, SIGNATURE));
     let mut message = opening(request);
     message["content"] = thinking.chain([answer_block(reply, &reply.text)]).collect();
@@ -14,7 +14,7 @@ pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
     message
 }
 
-pub(super) fn events(request: &Request, reply: &Reply) -> Vec<String> {
+pub(super) fn events(request: &Request, reply: &ModelReply) -> Vec<String> {
     let mut blocks = Vec::new();
     if let Some(text) = &reply.thinking {
         let deltas = vec![
@@ -65,13 +65,13 @@ fn thinking_block(text: &str, signature: &str) -> Value {
     json!({"type": "thinking", "thinking": text, "signature": signature})
 }
 
-fn answer_block(reply: &Reply, text: &str) -> Value {
+fn answer_block(reply: &ModelReply, text: &str) -> Value {
     let Some(name) = &reply.tool else { return json!({"type": "text", "text": text}) };
     let input = serde_json::from_str(text).unwrap_or_else(|_| json!({}));
     json!({"type": "tool_use", "id": id("toolu_"), "name": name, "input": input})
 }
 
-fn stop_reason(reply: &Reply) -> &'static str {
+fn stop_reason(reply: &ModelReply) -> &'static str {
     match reply.tool {
         _ if reply.hit_limit => "max_tokens",
         Some(_) => "tool_use",

@@ -10,13 +10,13 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use earnest_harness::api::Api;
+use earnest_llm::Api;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::model::{Reply, Request};
+use crate::model::{ModelReply, Request};
 
-pub(super) fn respond(request: &Request, reply: &Reply) -> Response {
+pub(super) fn respond(request: &Request, reply: &ModelReply) -> Response {
     if !request.is_streamed() {
         let plain = match request.api {
             Api::Chat => chat::plain,

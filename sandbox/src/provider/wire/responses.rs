@@ -2,9 +2,9 @@ use earnest_service::unix_time;
 use serde_json::{Value, json};
 
 use super::{id, named};
-use crate::model::{Reply, Request};
+use crate::model::{ModelReply, Request};
 
-pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
+pub(super) fn plain(request: &Request, reply: &ModelReply) -> Value {
     let status = if reply.hit_limit { "incomplete" } else { "completed" };
     let reasoning = reply.thinking.iter().map(|text| {
         let summary = json!([{"type": "summary_text", "text": text}]);
@@ -40,7 +40,7 @@ pub(super) fn plain(request: &Request, reply: &Reply) -> Value {
     })
 }
 
-pub(super) fn events(request: &Request, reply: &Reply) -> Vec<String> {
+pub(super) fn events(request: &Request, reply: &ModelReply) -> Vec<String> {
     let whole = plain(request, reply);
     let mut events = Vec::new();
     let mut send = |kind: &str, mut event: Value| {

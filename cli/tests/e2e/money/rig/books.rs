@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use earnest_books::{Row, query};
 use earnest_buyer::Status;
-use earnest_harness::B256;
 use earnest_sandbox::Role;
+use earnest_signed::B256;
 
 use super::until;
 use crate::support::Market;

@@ -10,13 +10,11 @@ use earnest_evidence::{
     dispute::{Bundle, Claim, SignedTerms},
     trust::Trust,
 };
-use earnest_harness::{
-    B256, Call, Manifest, Purchase, Signed, Signer,
-    signed::{Inquiry, Order, Release, Ruling, Terms},
-    verify,
-};
+use earnest_harness::{Manifest, Purchase, verify};
+use earnest_llm::Call;
 use earnest_notary::client::{RulingError, request_ruling_of_any};
 use earnest_sandbox::{Role, model::SIMULATED};
+use earnest_signed::{B256, Inquiry, Order, Release, Ruling, Signed, Signer, Terms};
 use mpp::PaymentChallenge;
 use reqwest::{RequestBuilder, Response};
 use serde::Serialize;
@@ -35,7 +33,7 @@ pub struct Hand {
 }
 
 /// A deal that is open on chain and known to the proxy.
-pub struct Deal<'a> {
+pub struct HandDeal<'a> {
     hand: &'a Hand,
     pub id: B256,
     pub signed: SignedTerms,
@@ -96,11 +94,11 @@ impl Hand {
         Ok(SignedTerms { terms, buyer_signature: signature, seller_signature })
     }
 
-    pub async fn open(&self, terms: Terms) -> Deal<'_> {
+    pub async fn open(&self, terms: Terms) -> HandDeal<'_> {
         let signed = self.agree(terms).await.unwrap();
         self.escrow.open(&signed.terms, signed.seller_signature).await.unwrap();
         self.tell(paths::DEALS, &signed).await.unwrap();
-        Deal { hand: self, id: self.trust.domain.digest(&signed.terms), signed }
+        HandDeal { hand: self, id: self.trust.domain.digest(&signed.terms), signed }
     }
 
     /// Sends an order, and returns its delivery unread.
@@ -133,7 +131,7 @@ impl Hand {
     }
 }
 
-impl Deal<'_> {
+impl HandDeal<'_> {
     pub fn terms(&self) -> &Terms {
         &self.signed.terms
     }

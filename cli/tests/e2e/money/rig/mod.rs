@@ -8,12 +8,12 @@ mod process;
 use std::{fs, time::Duration};
 
 use earnest_escrow::{DealState, Phase};
-use earnest_harness::{B256, Signer};
 use earnest_sandbox::Role;
+use earnest_signed::{B256, Signer};
 
 pub use self::{
     books::{Books, reconcile},
-    hand::{Deal, Hand, ask, streamed},
+    hand::{Hand, HandDeal, ask, streamed},
     model::{ANSWER, Model},
     process::{Postgres, Process, free_address},
 };

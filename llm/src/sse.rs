@@ -4,19 +4,19 @@ use bytes::{Bytes, BytesMut};
 
 /// Collects bytes until they hold a whole event. Lines end in LF or CRLF.
 #[derive(Debug, Default)]
-pub(super) struct Splitter {
+pub(crate) struct Splitter {
     buffer: BytesMut,
     line_start: usize,
     scanned: usize,
 }
 
 impl Splitter {
-    pub(super) fn extend(&mut self, bytes: &[u8]) {
+    pub(crate) fn extend(&mut self, bytes: &[u8]) {
         self.buffer.extend_from_slice(bytes);
     }
 
     /// The next event, up to and including its blank line.
-    pub(super) fn next_event(&mut self) -> Option<Bytes> {
+    pub(crate) fn next_event(&mut self) -> Option<Bytes> {
         while let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.scanned..]) {
             let end = self.scanned + offset + 1;
             if matches!(&self.buffer[self.line_start..end], b"\n" | b"\r\n") {
@@ -31,7 +31,7 @@ impl Splitter {
 }
 
 /// The event's `data` lines, joined. Empty for a comment.
-pub(super) fn data(event: &[u8]) -> Vec<u8> {
+pub(crate) fn data(event: &[u8]) -> Vec<u8> {
     let lines = event.split(|&byte| byte == b'\n');
     let data: Vec<_> =
         lines.filter_map(|line| line.strip_prefix(b"data:")).map(<[u8]>::trim_ascii).collect();

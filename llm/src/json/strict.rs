@@ -14,7 +14,7 @@ const MAX_KEPT_BYTES: usize = 1024;
 /// A parsed value takes far more memory than its text. No model's context holds this many.
 const MAX_VALUES: usize = 1_000_000;
 
-pub(super) fn parse(json: &[u8]) -> serde_json::Result<Value> {
+pub(crate) fn parse(json: &[u8]) -> serde_json::Result<Value> {
     let parsed = outline(json).and_then(|outline| Tree::Strict.read(&outline));
     // A syntax error is found again in the whole text, where its line and column are the caller's.
     let located = |error| serde_json::from_slice::<IgnoredAny>(json).err().unwrap_or(error);

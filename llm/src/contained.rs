@@ -1,12 +1,10 @@
 //! What a self-contained request may hold, in each API.
 
-use earnest_harness::Call;
-use earnest_harness::api::{Api, Ask, InvalidRequest, with_stream_usage};
-
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// Why a ruling cannot count an item.
+use crate::{Api, Ask, Call, InvalidRequest, json};
+
+/// Why a request's reply could depend on more than its own bytes and its model.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NotSelfContained {
     /// The request is not a POST to one of the three APIs.
@@ -36,15 +34,6 @@ pub enum NotSelfContained {
 
 const COMMON_FIELDS: &str =
     "model stream temperature top_p tools tool_choice metadata service_tier";
-const OPENAI_FIELDS: &str = "stream_options parallel_tool_calls store user safety_identifier \
-                             prompt_cache_key prompt_cache_retention top_logprobs";
-const CHAT_FIELDS: &str = "messages max_tokens max_completion_tokens reasoning_effort verbosity \
-                           response_format stop seed frequency_penalty presence_penalty logprobs \
-                           top_k min_p repetition_penalty";
-const MESSAGES_FIELDS: &str = "messages system max_tokens thinking output_config stop_sequences \
-                               top_k cache_control context_management";
-const RESPONSES_FIELDS: &str =
-    "input instructions max_output_tokens reasoning text include truncation client_metadata";
 
 /// The types of turns and content blocks, each with the fields that it may have.
 const CONTENT: [(&str, &str); 9] = [
@@ -65,45 +54,32 @@ const TOOL_FIELDS: &str = "type name description function custom parameters inpu
                            output_schema format strict cache_control defer_loading input_examples \
                            allowed_callers eager_input_streaming";
 
-pub(super) fn check(call: &Call, model: &str) -> Result<(), NotSelfContained> {
-    let (api, ask, body) = parse(call)?;
-    if ask.model != model {
-        return Err(NotSelfContained::Model { expected: model.to_owned(), found: ask.model });
+impl Call {
+    /// Checks that the reply can depend only on the request's own bytes and on `model`.
+    pub fn check_self_contained(&self, model: &str) -> Result<(), NotSelfContained> {
+        let (api, ask) = self.ask()?;
+        let body: Map<String, Value> = json::read(&self.body)?;
+        if ask.model != model {
+            return Err(NotSelfContained::Model { expected: model.to_owned(), found: ask.model });
+        }
+        body.iter().try_for_each(|(field, value)| match field.as_str() {
+            _ if !allows_field(api, field) => Err(NotSelfContained::Field(field.clone())),
+            "messages" | "input" | "system" | "instructions" => content(value),
+            "tools" => tools(value),
+            _ => Ok(()),
+        })
     }
-    body.iter().try_for_each(|(field, value)| match field.as_str() {
-        _ if !allows_field(api, field) => Err(NotSelfContained::Field(field.clone())),
-        "messages" | "input" | "system" | "instructions" => content(value),
-        "tools" => tools(value),
-        _ => Ok(()),
-    })
-}
 
-/// The request's API, what it asks for, and its body, in which no key is repeated.
-pub(crate) fn parse(call: &Call) -> Result<(Api, Ask, Map<String, Value>), NotSelfContained> {
-    let endpoint = || NotSelfContained::Endpoint(format!("{} {}", call.method, call.path));
-    let api = call.api().filter(|_| call.method == "POST").ok_or_else(endpoint)?;
-    let ask = Ask::read(api, &call.body)?;
-    Ok((api, ask, json(&call.body)?))
-}
-
-/// The request as a buyer sends it, and its model. A buyer makes each Chat stream report usage.
-pub(crate) fn as_sent(call: &Call) -> Result<(Call, String), NotSelfContained> {
-    let (_, ask, _) = parse(call)?;
-    let body = if ask.reports_usage { call.body.clone() } else { with_stream_usage(&call.body)? };
-    Ok((Call { body, ..call.clone() }, ask.model))
-}
-
-pub(crate) fn json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, InvalidRequest> {
-    serde_json::from_slice(body).map_err(|error| InvalidRequest::Json(error.to_string()))
+    /// The API that this asks a model through, and what it asks for. Its body then repeats no key.
+    pub fn ask(&self) -> Result<(Api, Ask), NotSelfContained> {
+        let endpoint = || NotSelfContained::Endpoint(format!("{} {}", self.method, self.path));
+        let api = self.api().filter(|_| self.method == "POST").ok_or_else(endpoint)?;
+        Ok((api, Ask::read(api, &self.body)?))
+    }
 }
 
 pub(crate) fn allows_field(api: Api, field: &str) -> bool {
-    let lists: &[&str] = match api {
-        Api::Chat => &[COMMON_FIELDS, OPENAI_FIELDS, CHAT_FIELDS],
-        Api::Messages => &[COMMON_FIELDS, MESSAGES_FIELDS],
-        Api::Responses => &[COMMON_FIELDS, OPENAI_FIELDS, RESPONSES_FIELDS],
-    };
-    lists.iter().any(|list| has(list, field))
+    has(COMMON_FIELDS, field) || api.dialect().contained_fields.iter().any(|list| has(list, field))
 }
 
 /// Checks a turn, a content block, or a list of either.

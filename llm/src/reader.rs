@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::{Api, Completion, ToolCall, chat, lenient_json, messages, responses, sse};
+use crate::{Api, Completion, ToolCall, json::lenient, sse};
 
 /// Turns a response body into events and, at its end, a [`Completion`].
 #[derive(Debug)]
@@ -13,7 +13,7 @@ pub struct Reader {
     api: Api,
     /// Present when the body is a stream of events.
     splitter: Option<sse::Splitter>,
-    reply: Reply,
+    reply: PartialReply,
     closed: bool,
 }
 
@@ -53,12 +53,12 @@ pub enum Incomplete {
 
 /// A reply under construction.
 #[derive(Debug, Default)]
-pub(super) struct Reply {
-    pub(super) completion: Completion,
+pub(crate) struct PartialReply {
+    pub(crate) completion: Completion,
     /// Tool calls by the index that the stream gives them.
-    pub(super) tool_calls: BTreeMap<u64, ToolCall>,
+    pub(crate) tool_calls: BTreeMap<u64, ToolCall>,
     /// Usage fields so far, for an API that sends them in parts.
-    pub(super) usage: Map<String, Value>,
+    pub(crate) usage: Map<String, Value>,
 }
 
 impl Reader {
@@ -67,7 +67,7 @@ impl Reader {
         Self {
             api,
             splitter: streamed.then(Default::default),
-            reply: Reply::default(),
+            reply: PartialReply::default(),
             closed: false,
         }
     }
@@ -83,12 +83,7 @@ impl Reader {
     /// Ends the reply. `body` is everything that was pushed.
     pub fn finish(mut self, body: &[u8]) -> Result<Completion, Incomplete> {
         if self.splitter.is_none() {
-            let read = match self.api {
-                Api::Chat => chat::plain,
-                Api::Messages => messages::plain,
-                Api::Responses => responses::plain,
-            };
-            read(&mut self.reply, &parse(body)?)?;
+            (self.api.dialect().read_plain)(&mut self.reply, &parse(body)?)?;
         } else if !self.closed {
             return Err(Incomplete::Cut);
         }
@@ -97,21 +92,19 @@ impl Reader {
     }
 
     fn event(&mut self, bytes: &[u8]) -> Result<EventKind, Incomplete> {
-        let kind = match (self.api, &*sse::data(bytes)) {
+        let kind = match &*sse::data(bytes) {
             _ if self.closed => EventKind::Closing,
-            (_, b"") => EventKind::Content,
-            (Api::Chat, b"[DONE]") => EventKind::Closing,
-            (Api::Chat, data) => chat::event(&mut self.reply, &parse(data)?),
-            (Api::Messages, data) => messages::event(&mut self.reply, &parse(data)?),
-            (Api::Responses, data) => responses::event(&mut self.reply, &parse(data)?)?,
+            b"" => EventKind::Content,
+            data => (self.api.dialect().read_event)(&mut self.reply, data)?,
         };
         self.closed = kind == EventKind::Closing;
         Ok(kind)
     }
 }
 
-fn parse(json: &[u8]) -> Result<Value, Incomplete> {
-    let value = lenient_json::parse(json).ok_or(Incomplete::Malformed)?;
+/// A body or an event, unless it reports an error.
+pub(crate) fn parse(json: &[u8]) -> Result<Value, Incomplete> {
+    let value = lenient::parse(json).ok_or(Incomplete::Malformed)?;
     match &value["error"] {
         Value::Null => Ok(value),
         error => Err(Incomplete::Reported(error.to_string())),

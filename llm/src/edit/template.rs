@@ -1,14 +1,13 @@
-//! Turns an agent's request into a mould for challenges.
+//! Turns an agent's request into a mould for others.
 
-use alloy_primitives::B256;
-use earnest_harness::Call;
+use earnest_signed::B256;
 use serde_json::{Value, json};
 
-use super::body::{Body, FORMAT_HOLDERS};
-use super::dress::sole_prompt;
-use super::no_effort;
-use crate::grader::Grader;
-use crate::item::{NotSelfContained, contained};
+use super::{
+    body::{Body, FORMAT_HOLDERS},
+    no_effort,
+};
+use crate::{Call, NotSelfContained, contained};
 
 /// Marks the prompt's place in a body. JSON text never holds this character unescaped.
 const HOLE: &str = "\0";
@@ -16,10 +15,12 @@ const HOLE: &str = "\0";
 /// Output tokens to allow for hidden reasoning, where the request turns it on.
 const REASONING_ROOM: u64 = 4096;
 
-/// A request with nothing left of its conversation but the system prompt.
+/// A self-contained request with nothing left of its conversation but the system prompt.
 #[derive(Clone)]
-pub(super) struct Template {
+pub struct Template {
     body: Body,
+    /// The names of the fields of the request that it was made from, in order.
+    pub(super) field_order: Vec<String>,
     /// The system and developer turns, as text. None if the conversation is a bare string.
     system_turns: Option<Vec<String>>,
     /// A user turn in the agent's own form, with a hole for its text.
@@ -27,7 +28,7 @@ pub(super) struct Template {
 }
 
 /// A template's body, cut in two where the prompt goes.
-pub(super) struct Frame {
+pub struct Stencil {
     body: Body,
     before: String,
     after: String,
@@ -35,9 +36,10 @@ pub(super) struct Frame {
 }
 
 impl Template {
-    pub(super) fn new(call: &Call) -> Result<Self, NotSelfContained> {
-        let mut body = Body::read(&contained::as_sent(call)?.0)?;
-        let api = body.api;
+    /// Drops from `call` all that refers to anything outside it, or constrains its answer.
+    pub fn new(call: &Call) -> Result<Self, NotSelfContained> {
+        let mut body = Body::read(&call.reporting_usage()?)?;
+        let (api, field_order) = (body.api, body.field_names());
         body.retain(|field| contained::allows_field(api, field));
         body.remove(&["response_format", "stop", "stop_sequences"]);
         FORMAT_HOLDERS.into_iter().for_each(|field| body.remove_inside(field, "format"));
@@ -58,24 +60,20 @@ impl Template {
         let is_list = !body.get(body.conversation()).is_string();
         let system_turns = is_list.then(|| system_turns.collect());
         body.set_text(body.conversation(), HOLE.to_owned());
-        Ok(Self { body, system_turns, user_turn })
+        Ok(Self { body, field_order, system_turns, user_turn })
     }
 
-    /// Leaves out the form of the user's turn, which agents change as they move a cache mark.
-    pub(super) fn shape(&self) -> B256 {
+    /// A digest of all that it has kept, except the form of the user's turn, which agents change as
+    /// they move a cache mark.
+    pub fn shape(&self) -> B256 {
         let system = self.system_turns.as_deref().unwrap_or_default().concat();
         self.body.call(self.body.text() + &system).digest()
     }
 
     /// Raises a token limit that would cut off `room` tokens of working.
-    pub(super) fn with_room(&self, room: u64) -> Self {
-        let body = &self.body;
-        let settings = [
-            body.get("reasoning_effort"),
-            body.get("reasoning")["effort"].clone(),
-            body.get("thinking")["type"].clone(),
-        ];
-        let reasons = settings.iter().any(|it| it.is_string() && it != "none" && it != "disabled");
+    pub fn with_room(&self, room: u64) -> Self {
+        let reasoning = &self.body.api.dialect().reasoning;
+        let reasons = reasoning.is_on(&self.body.get(reasoning.field));
         self.with_limit(room + if reasons { REASONING_ROOM } else { 0 })
     }
 
@@ -108,24 +106,25 @@ impl Template {
         body
     }
 
-    /// A request for the answer to `puzzle`, with no room to work it out.
-    pub(super) fn answer_only(&self, puzzle: &str, answer: &str, grader: &Grader) -> Call {
+    /// Turns reasoning off, and limits the reply to `limit` tokens.
+    pub fn without_effort(&self, limit: u64) -> Self {
         let mut template = self.clone();
-        no_effort::restrict(&mut template.body, answer, grader);
-        template.frame().call(&format!("{puzzle}\n\n{}", no_effort::ANSWER_ONLY))
+        no_effort::restrict(&mut template.body, limit);
+        template
     }
 
-    pub(super) fn frame(self) -> Frame {
+    /// Gets it ready to take any number of prompts.
+    pub fn stencil(self) -> Stencil {
         let body = self.with_hole();
         let text = body.text();
         let (before, after) = text.split_once(HOLE).expect("the conversation has a hole");
         let has_tools = !body.elements("tools").is_empty();
-        Frame { before: before.to_owned(), after: after.to_owned(), body, has_tools }
+        Stencil { before: before.to_owned(), after: after.to_owned(), body, has_tools }
     }
 
     /// The body with one turn of the user's, whose text is a hole.
     fn with_hole(self) -> Body {
-        let Self { mut body, system_turns, user_turn } = self;
+        let Self { mut body, system_turns, user_turn, .. } = self;
         if let Some(turns) = system_turns {
             let user_turn = body.write(&user_turn).replace(&json!(HOLE).to_string(), HOLE);
             body.set_elements(body.conversation(), turns.into_iter().chain([user_turn]));
@@ -134,12 +133,21 @@ impl Template {
     }
 }
 
-impl Frame {
-    pub(super) fn call(&self, prompt: &str) -> Call {
+impl Stencil {
+    /// The request that asks `prompt`.
+    pub fn call(&self, prompt: &str) -> Call {
         // An agent's model would otherwise hand the puzzle to a shell, and give no answer.
         let preface = if self.has_tools { "No tools for this one, please.\n\n" } else { "" };
         let prompt = Value::from(format!("{preface}{prompt}")).to_string();
         self.body.call([&*self.before, &prompt, &self.after].concat())
+    }
+}
+
+/// The text of a conversation that is one plain turn of the user's.
+pub(super) fn sole_prompt(conversation: &Value) -> Option<&str> {
+    match conversation.as_array().map(Vec::as_slice) {
+        Some([turn]) if turn["role"] == "user" => turn["content"].as_str(),
+        _ => conversation.as_str(),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, value::RawValue};
-use serde_with::serde_as;
+use serde_json::{Map, Value};
 
-use super::{Api, list, strict_json, text};
+use crate::{
+    Api,
+    json::{list, strict, text},
+};
 
 /// The parts of a request that decide what it costs and what it can reach.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +51,11 @@ pub enum InvalidRequest {
     Graph(String),
 }
 
-const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+/// Generous guesses at what a reply takes for each token: as text, as an event of its own, and for
+/// each log probability.
+const TOKEN_BYTES: u64 = 16;
+const EVENT_BYTES: u64 = 400;
+const LOGPROB_BYTES: u64 = 150;
 
 /// Top-level fields that switch on something billed apart from tokens.
 const EXTRA_FIELDS: [&str; 8] = [
@@ -114,8 +118,7 @@ const TOOL_OBJECTS: [&str; 7] = [
 impl Ask {
     /// Reads a request to `api`.
     pub fn read(api: Api, body: &[u8]) -> Result<Self, InvalidRequest> {
-        let body =
-            strict_json::parse(body).map_err(|error| InvalidRequest::Json(error.to_string()))?;
+        let body = strict::parse(body).map_err(|error| InvalidRequest::Json(error.to_string()))?;
         let model =
             body["model"].as_str().ok_or(InvalidRequest::Field("model", "a model's name"))?;
         // Servers written in Go match field names whatever their case.
@@ -128,8 +131,10 @@ impl Ask {
 
         let streamed = optional(&body, "stream", "true or false", Value::as_bool)?.unwrap_or(false);
         let whole_number = |field| optional(&body, field, "a whole number", Value::as_u64);
-        let limits: Vec<_> =
-            OUTPUT_LIMITS.into_iter().map(whole_number).collect::<Result<_, _>>()?;
+        let limits = |api: Api| -> Result<Vec<_>, _> {
+            api.limit_fields().iter().copied().map(whole_number).collect()
+        };
+        Api::ALL.into_iter().try_for_each(|api| limits(api).map(drop))?;
         let effort = [
             &body["reasoning_effort"],
             &body["reasoning"]["effort"],
@@ -141,15 +146,11 @@ impl Ask {
             model: model.into(),
             effort: effort.map(Value::to_string).join(" "),
             streamed,
-            reports_usage: api != Api::Chat
+            reports_usage: !api.dialect().streams_usage_on_request
                 || !streamed
                 || body["stream_options"]["include_usage"] == true,
             // Another API's limit would be ignored upstream, and so bounds nothing.
-            max_output: match api {
-                Api::Chat => bound(&limits[..2]),
-                Api::Messages => bound(&limits[..1]),
-                Api::Responses => bound(&limits[2..]),
-            },
+            max_output: bound(&limits(api)?),
             choices: whole_number("n")?.unwrap_or(1).max(1),
             logprobs: logprobs(&body, whole_number("top_logprobs")?),
             expands: false,
@@ -173,6 +174,12 @@ impl Ask {
         }
         ask.expands |= !ask.extras.is_empty() || !ask.stored.is_empty();
         Ok(ask)
+    }
+
+    /// The most bytes that each token of a choice can take in the reply.
+    pub fn reply_bytes_per_token(&self) -> u64 {
+        let token = if self.streamed { EVENT_BYTES } else { TOKEN_BYTES };
+        self.logprobs.saturating_mul(LOGPROB_BYTES).saturating_add(token)
     }
 
     /// Walks messages and their blocks, but not tool arguments, which are the agent's own data.
@@ -270,28 +277,4 @@ fn kinds(tool: &Value) -> impl Iterator<Item = &str> {
     let others =
         fields.into_iter().flatten().filter(move |(_, value)| is_bare || value.is_object());
     others.map(|(name, _)| name.as_str()).filter(|name| !TOOL_OBJECTS.contains(name)).chain(kind)
-}
-
-/// A Chat body that asks for usage on its stream. Every other value keeps its bytes and its place.
-pub fn with_stream_usage(body: &[u8]) -> Result<Bytes, InvalidRequest> {
-    #[serde_as]
-    #[derive(Serialize, Deserialize)]
-    struct Fields<'a>(
-        #[serde(borrow)]
-        #[serde_as(as = "serde_with::Map<_, _>")]
-        Vec<(String, &'a RawValue)>,
-    );
-
-    let edit = || {
-        let Fields(mut fields) = serde_json::from_slice(body)?;
-        let given = fields.extract_if(.., |(name, _)| name == "stream_options").last();
-        let given =
-            given.map(|(_, options)| serde_json::from_str::<Option<Map<_, _>>>(options.get()));
-        let mut options = given.transpose()?.flatten().unwrap_or_default();
-        options.insert("include_usage".into(), true.into());
-        let options = serde_json::value::to_raw_value(&options)?;
-        fields.push(("stream_options".into(), &options));
-        serde_json::to_vec(&Fields(fields))
-    };
-    edit().map(Bytes::from).map_err(|error| InvalidRequest::Json(error.to_string()))
 }

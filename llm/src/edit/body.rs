@@ -2,12 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use earnest_harness::Call;
-use earnest_harness::api::Api;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, value::RawValue};
 
-use crate::item::{NotSelfContained, contained};
+use crate::{Api, Call, NotSelfContained, json};
 
 /// The fields that hold an output `format` beside other settings, such as the effort.
 pub(super) const FORMAT_HOLDERS: [&str; 2] = ["output_config", "text"];
@@ -25,8 +22,9 @@ pub(super) struct Body {
 
 impl Body {
     pub(super) fn read(call: &Call) -> Result<Self, NotSelfContained> {
-        let (api, _, ordered) = contained::parse(call)?;
-        let raw: BTreeMap<String, &RawValue> = contained::json(&call.body)?;
+        let (api, _) = call.ask()?;
+        let ordered: Map<String, Value> = json::read(&call.body)?;
+        let raw: BTreeMap<String, &RawValue> = json::read(&call.body)?;
         let fields =
             ordered.keys().map(|name| (name.clone(), raw[name].get().to_owned())).collect();
         let after_colon = call.body.iter().skip_while(|&&byte| byte != b':').nth(1);
@@ -35,21 +33,16 @@ impl Body {
         Ok(Self { api, head, fields, space })
     }
 
-    /// The field that holds the conversation.
     pub(super) fn conversation(&self) -> &'static str {
-        match self.api {
-            Api::Chat | Api::Messages => "messages",
-            Api::Responses => "input",
-        }
+        self.api.conversation_field()
     }
 
-    /// The fields that limit the reply's length. Every server of the API knows the first.
     pub(super) fn limits(&self) -> &'static [&'static str] {
-        match self.api {
-            Api::Chat => &["max_tokens", "max_completion_tokens"],
-            Api::Messages => &["max_tokens"],
-            Api::Responses => &["max_output_tokens"],
-        }
+        self.api.limit_fields()
+    }
+
+    pub(super) fn field_names(&self) -> Vec<String> {
+        self.fields.iter().map(|(name, _)| name.clone()).collect()
     }
 
     /// A field's value, or null.
@@ -88,9 +81,9 @@ impl Body {
         self.retain(|name| !names.contains(&name));
     }
 
-    /// Puts the fields in the order that `model` has them, and any others last.
-    pub(super) fn order_like(&mut self, model: &Self) {
-        let place = |name: &str| model.fields.iter().position(|(field, _)| field == name);
+    /// Puts the fields in this order, and any others last.
+    pub(super) fn order_as(&mut self, names: &[String]) {
+        let place = |name: &str| names.iter().position(|listed| listed == name);
         self.fields.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
     }
 

@@ -14,7 +14,7 @@ use super::tree::Tree;
 const LEVELS_READ: u8 = 6;
 
 /// `None` unless `json` is JSON. A part that a [`Value`] cannot hold becomes a string of its text.
-pub(super) fn parse(json: &[u8]) -> Option<Value> {
+pub(crate) fn parse(json: &[u8]) -> Option<Value> {
     let in_parts = || Some(in_parts(serde_json::from_slice(json).ok()?, LEVELS_READ));
     Tree::Lenient.read(json).ok().or_else(in_parts)
 }

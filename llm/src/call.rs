@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::B256;
 use bytes::Bytes;
+use earnest_signed::{B256, digest};
 use serde::{Deserialize, Serialize};
 use serde_with::{base64::Base64, serde_as};
 
-use crate::{api::Api, digest};
+use crate::Api;
 
 /// The largest body that any Earnest process takes.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
@@ -54,11 +54,6 @@ impl Call {
 }
 
 /// `path` up to its query.
-pub(crate) fn without_query(path: &str) -> &str {
+pub fn without_query(path: &str) -> &str {
     path.split_once('?').map_or(path, |(path, _)| path)
-}
-
-/// Whether a header's value is printable ASCII.
-pub(crate) fn is_printable(value: &str) -> bool {
-    value.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }

@@ -1,35 +1,63 @@
-//! Replies in Anthropic's Messages.
+//! Anthropic's Messages.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{EventKind, Incomplete, ToolCall, Usage, count, reader::Reply, text};
+use super::{Dialect, Reasoning};
+use crate::{
+    EventKind, Incomplete, ToolCall, Usage,
+    headers::KeyHeader,
+    json::{count, text},
+    reader::{PartialReply, parse},
+};
 
-pub(super) fn plain(reply: &mut Reply, message: &Value) -> Result<(), Incomplete> {
+pub(super) const DIALECT: Dialect = Dialect {
+    path: "/v1/messages",
+    counting_path: Some("/v1/messages/count_tokens"),
+    key_header: KeyHeader { name: "x-api-key", prefix: "" },
+    required_headers: &[("anthropic-version", "2023-06-01")],
+    conversation: "messages",
+    system: Some("system"),
+    limits: &["max_tokens"],
+    required_limit: Some(4096),
+    reasoning: Reasoning { field: "thinking", key: Some("type"), off: "disabled" },
+    streams_usage_on_request: false,
+    contained_fields: &[CONTAINED_FIELDS],
+    read_plain,
+    read_event,
+    error_body: |code, message| json!({"type": "error", "error": {"type": code, "message": message}}),
+    error_events: |body| format!("event: error\ndata: {body}\n\n"),
+};
+
+const CONTAINED_FIELDS: &str = "messages system max_tokens thinking output_config stop_sequences \
+    top_k cache_control context_management";
+
+fn read_plain(reply: &mut PartialReply, message: &Value) -> Result<(), Incomplete> {
     let blocks = message["content"].as_array().ok_or(Incomplete::Malformed)?;
     start_message(reply, message);
     (0..).zip(blocks).for_each(|(index, block)| start_block(reply, index, block));
     Ok(())
 }
 
-pub(super) fn event(reply: &mut Reply, event: &Value) -> EventKind {
+fn read_event(reply: &mut PartialReply, data: &[u8]) -> Result<EventKind, Incomplete> {
+    let event = parse(data)?;
     let index = count(&event["index"]);
     match text(&event["type"]) {
         "message_start" => start_message(reply, &event["message"]),
         "content_block_start" => start_block(reply, index, &event["content_block"]),
         "content_block_delta" => extend_block(reply, index, &event["delta"]),
         "message_delta" => overwrite_usage(reply, &event["usage"]),
-        "message_stop" => return EventKind::Closing,
+        "message_stop" => return Ok(EventKind::Closing),
         _ => {}
     }
-    EventKind::Content
+    Ok(EventKind::Content)
 }
 
-fn start_message(reply: &mut Reply, message: &Value) {
+fn start_message(reply: &mut PartialReply, message: &Value) {
     reply.completion.id = text(&message["id"]).into();
     overwrite_usage(reply, &message["usage"]);
 }
 
-fn start_block(reply: &mut Reply, index: u64, block: &Value) {
+fn start_block(reply: &mut PartialReply, index: u64, block: &Value) {
     match text(&block["type"]) {
         "text" => reply.completion.text.push_str(text(&block["text"])),
         "tool_use" => {
@@ -43,7 +71,7 @@ fn start_block(reply: &mut Reply, index: u64, block: &Value) {
     }
 }
 
-fn extend_block(reply: &mut Reply, index: u64, delta: &Value) {
+fn extend_block(reply: &mut PartialReply, index: u64, delta: &Value) {
     reply.completion.text.push_str(text(&delta["text"]));
     let more = text(&delta["partial_json"]);
     if let Some(call) = reply.tool_calls.get_mut(&index).filter(|_| !more.is_empty()) {
@@ -56,7 +84,7 @@ fn extend_block(reply: &mut Reply, index: u64, delta: &Value) {
 }
 
 /// Counts are cumulative, and each event repeats only some of them.
-fn overwrite_usage(reply: &mut Reply, usage: &Value) {
+fn overwrite_usage(reply: &mut PartialReply, usage: &Value) {
     let given = usage.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     reply.usage.extend(given.map(|(name, value)| (name.clone(), value.clone())));
 

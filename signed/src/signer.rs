@@ -160,7 +160,7 @@ mod tests {
     use alloy_primitives::U256;
 
     use super::*;
-    use crate::signed::Release;
+    use crate::Release;
 
     const DOMAIN: Domain = Domain { chain_id: 1, contract: Address::repeat_byte(1) };
 

@@ -1,0 +1,110 @@
+//! Whether a manifest serves a call, and at what price.
+
+use earnest_leg::MAX_RESPONSE;
+use earnest_llm::{Api, Ask, Call, InvalidRequest, headers::is_printable};
+use earnest_money::{NoPrice, Quote};
+use earnest_signed::B256;
+
+use super::{Manifest, Route};
+use crate::graph::{Allowance, Run};
+
+/// The most that a model is taken to write, when neither the request nor its rates say.
+const LONGEST_OUTPUT_TOKENS: u64 = 128_000;
+
+/// Why a manifest does not serve a call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unserved {
+    /// No route has this method and path.
+    #[error("the seller has no route for {0} {1}")]
+    Route(String, String),
+    /// The call has a header that its route does not pass.
+    #[error("the header {0:?} does not pass on this route, or is not plain ASCII")]
+    Header(String),
+    /// The body is over the manifest's limit.
+    #[error("the body is larger than the seller's limit of {0} bytes")]
+    TooLarge(usize),
+    /// The body is not a request.
+    #[error(transparent)]
+    Invalid(#[from] InvalidRequest),
+    /// The model has no price.
+    #[error("the seller does not sell the model {0:?}; it sells {1:?}")]
+    Model(String, Vec<String>),
+    /// The model's price does not cover the request.
+    #[error(transparent)]
+    NoPrice(#[from] NoPrice),
+    /// The reply could be too long to prove, and what came of it would be free.
+    #[error("with this many choices or log probabilities, limit the output to {0} tokens")]
+    ReplyTooLong(u64),
+    /// The body names something in the seller's account, on a route that cannot tell whose it is.
+    #[error("{0:?} names something stored, which this route does not take")]
+    Stored(String),
+}
+
+impl Manifest {
+    /// Prices a call, if the manifest serves it.
+    pub fn quote(&self, call: &Call) -> Result<Quote, Unserved> {
+        let (quote, route) = self.price(call)?;
+        check_reply_fits(&quote)?;
+        // A request that the graph's first nodes cannot use is refused before it is ordered.
+        if let Some(graph) = route.graph() {
+            Run::start(self, graph, call, B256::ZERO, Allowance::default())
+                .map_err(|failure| InvalidRequest::Graph(failure.to_string()))?;
+        }
+        Ok(quote)
+    }
+
+    pub(crate) fn price(&self, call: &Call) -> Result<(Quote, &Route), Unserved> {
+        let document = self.document();
+        let route = document
+            .route(&call.method, &call.path)
+            .ok_or_else(|| Unserved::Route(call.method.clone(), call.path.clone()))?;
+        if let Some((name, _)) =
+            call.headers.iter().find(|(name, value)| !route.passes(name) || !is_printable(value))
+        {
+            return Err(Unserved::Header(name.clone()));
+        }
+        if call.body.len() > document.limits.request_bytes {
+            return Err(Unserved::TooLarge(document.limits.request_bytes));
+        }
+        let quote = match route.api() {
+            Some(api) => self.quote_model(api, &call.body)?,
+            None => {
+                if route.forward.is_some() {
+                    check_nothing_stored(call)?;
+                }
+                Quote::fixed(route.price.unwrap_or_default())
+            }
+        };
+        Ok((quote, route))
+    }
+
+    fn quote_model(&self, api: Api, body: &[u8]) -> Result<Quote, Unserved> {
+        let ask = Ask::read(api, body)?;
+        let model = self.document().model(&ask.model).ok_or_else(|| {
+            Unserved::Model(
+                ask.model.clone(),
+                self.document().models().take(20).map(|(name, _)| name.into()).collect(),
+            )
+        })?;
+        Ok(model.quote(ask, body.len() as u64)?)
+    }
+}
+
+/// Choices and logprobs can multiply the size of a reply by thousands.
+fn check_reply_fits(quote: &Quote) -> Result<(), Unserved> {
+    let Some(ask) = quote.ask.as_ref().filter(|ask| ask.choices > 1 || ask.logprobs > 0) else {
+        return Ok(());
+    };
+    let room = MAX_RESPONSE as u64 / ask.reply_bytes_per_token() / ask.choices;
+    if quote.longest_output().unwrap_or(LONGEST_OUTPUT_TOKENS) > room {
+        return Err(Unserved::ReplyTooLong(room));
+    }
+    Ok(())
+}
+
+fn check_nothing_stored(call: &Call) -> Result<(), Unserved> {
+    let Some(api) = Api::above(&call.path).filter(|_| !call.body.is_empty()) else {
+        return Ok(());
+    };
+    Ask::read(api, &call.body)?.stored.pop_first().map_or(Ok(()), |id| Err(Unserved::Stored(id)))
+}
