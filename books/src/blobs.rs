@@ -59,18 +59,14 @@ impl Key {
     pub fn exists(self, db: &mut dyn Connection) -> Result<bool, Error> {
         let select =
             self.query("SELECT 1 FROM blobs WHERE deal = $1 AND kind = $2 AND number = $3 LIMIT 1");
-        Ok(select.optional(db)?.is_some())
+        select.exists(db)
     }
 
     /// The value, which is empty if none is stored.
     pub fn get(self, db: &mut dyn Connection) -> Result<Bytes, Error> {
         let select =
             "SELECT bytes FROM blobs WHERE deal = $1 AND kind = $2 AND number = $3 ORDER BY part";
-        let mut value = Vec::new();
-        for row in self.query(select).all(db)? {
-            value.extend_from_slice(&row.bytes("bytes")?);
-        }
-        Ok(value.into())
+        Ok(self.query(select).fetch_all::<Bytes>(db)?.concat().into())
     }
 
     fn query(self, sql: &'static str) -> Query {
@@ -86,7 +82,7 @@ pub async fn delete(books: &Books, deal: B256) -> Result<(), Error> {
         "DELETE FROM blobs WHERE deal = $1 AND (kind, number) IN
          (SELECT kind, number FROM blobs WHERE deal = $1 ORDER BY kind DESC, number DESC LIMIT 64)",
     );
-    while books.optional(left.clone()).await?.is_some() {
+    while books.exists(left.clone()).await? {
         books.execute(some.clone().bind(deal)).await?;
     }
     Ok(())

@@ -6,6 +6,7 @@
 pub mod blobs;
 mod postgres;
 mod query;
+mod row;
 mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -13,10 +14,14 @@ mod transaction;
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
-pub use self::query::{Connection, Query, Row, Value, query};
 use self::{postgres::Postgres, sqlite::Sqlite, transaction::Job};
+pub use self::{
+    query::{Connection, Query, Value, query},
+    row::{Json, Row},
+};
 
 /// An open database. Cheap to clone.
 #[derive(Clone)]
@@ -103,6 +108,35 @@ impl Books {
     /// Runs one statement as a [`write`](Self::write), and returns how many rows it changed.
     pub async fn execute(&self, query: Query) -> Result<u64, Error> {
         self.write(|db| query.execute(db)).await
+    }
+
+    /// Reads a query's rows.
+    pub async fn fetch_all<T: DeserializeOwned + Send + 'static>(
+        &self,
+        query: Query,
+    ) -> Result<Vec<T>, Error> {
+        self.read(|db| query.fetch_all(db)).await
+    }
+
+    /// Reads a query's row, if it has one.
+    pub async fn fetch_optional<T: DeserializeOwned + Send + 'static>(
+        &self,
+        query: Query,
+    ) -> Result<Option<T>, Error> {
+        self.read(|db| query.fetch_optional(db)).await
+    }
+
+    /// Reads a query's row, which must be there.
+    pub async fn fetch_one<T: DeserializeOwned + Send + 'static>(
+        &self,
+        query: Query,
+    ) -> Result<T, Error> {
+        self.read(|db| query.fetch_one(db)).await
+    }
+
+    /// Whether a query has any row.
+    pub async fn exists(&self, query: Query) -> Result<bool, Error> {
+        self.read(|db| query.exists(db)).await
     }
 
     /// Reads a query's rows.

@@ -1,12 +1,10 @@
-//! Statements and rows, in the few types that Earnest stores.
-
-use std::sync::Arc;
+//! Statements and their arguments, in the few types that Earnest stores.
 
 use alloy_primitives::{Address, B256};
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Error;
+use crate::{Error, Row};
 
 /// A connection to either database. Its calls block, so jobs are run on threads that may.
 pub trait Connection {
@@ -30,7 +28,7 @@ pub struct Query {
 /// An argument or a column.
 #[derive(Clone)]
 pub enum Value {
-    /// `NULL`, which as an argument stands for text.
+    /// `NULL`, which is only ever read.
     Null,
     /// `BIGINT`
     Integer(i64),
@@ -38,12 +36,6 @@ pub enum Value {
     Text(String),
     /// `BLOB`
     Blob(Bytes),
-}
-
-/// One row of a result.
-pub struct Row {
-    pub(crate) columns: Arc<[String]>,
-    pub(crate) values: Vec<Value>,
 }
 
 /// A statement with no arguments yet.
@@ -66,6 +58,29 @@ impl Query {
     /// Runs it, and returns how many rows it changed.
     pub fn execute(self, db: &mut dyn Connection) -> Result<u64, Error> {
         db.execute(self)
+    }
+
+    /// Its rows.
+    pub fn fetch_all<T: DeserializeOwned>(self, db: &mut dyn Connection) -> Result<Vec<T>, Error> {
+        db.rows(self)?.into_iter().map(Row::read).collect()
+    }
+
+    /// Its row, if it has one.
+    pub fn fetch_optional<T: DeserializeOwned>(
+        self,
+        db: &mut dyn Connection,
+    ) -> Result<Option<T>, Error> {
+        db.rows(self)?.pop().map(Row::read).transpose()
+    }
+
+    /// Its row, which must be there.
+    pub fn fetch_one<T: DeserializeOwned>(self, db: &mut dyn Connection) -> Result<T, Error> {
+        self.fetch_optional(db)?.ok_or_else(|| Error::new("a row is missing"))
+    }
+
+    /// Whether it has any row.
+    pub fn exists(self, db: &mut dyn Connection) -> Result<bool, Error> {
+        Ok(!db.rows(self)?.is_empty())
     }
 
     /// Its rows.

@@ -15,7 +15,7 @@ fn location(folder: &TempDir) -> String {
 }
 
 async fn count(books: &Books) -> u64 {
-    books.one(query("SELECT n FROM counter")).await.unwrap().number("n").unwrap()
+    books.fetch_one(query("SELECT n FROM counter")).await.unwrap()
 }
 
 async fn refusal(folder: &TempDir, migrations: &'static [&str]) -> String {
@@ -59,15 +59,58 @@ async fn a_failed_job_leaves_nothing_and_the_next_one_works() {
     assert_eq!(count(&books).await, 1);
 }
 
+#[derive(Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Colour {
+    Red,
+    Green,
+}
+
 #[tokio::test]
-async fn arguments_go_by_their_numbers_in_any_order() {
+async fn arguments_go_by_their_numbers_and_columns_by_their_names() {
+    #[derive(serde::Deserialize)]
+    struct Everything {
+        number: u64,
+        flag: bool,
+        text: String,
+        id: B256,
+        empty: Bytes,
+        absent: Option<u64>,
+        named: Colour,
+        placed: Colour,
+        list: Json<Vec<u8>>,
+        null: Json<Option<u8>>,
+    }
+
     let folder = tempfile::tempdir().unwrap();
     let books = Books::open(&location(&folder), &[]).await.unwrap();
-    let select =
-        query("SELECT $3 AS c, $2 AS b, $1 AS a").bind(1_u64).bind("$2").bind(Bytes::new());
-    let row = books.one(select).await.unwrap();
-    assert_eq!((row.number("a").unwrap(), row.text("b").unwrap()), (1, Some("$2")));
-    assert!(row.bytes("c").unwrap().is_empty() && row.number("b").is_err());
+    let select = query(
+        "SELECT $4 AS empty, $3 AS id, $2 AS text, $1 AS number, 2 AS flag, NULL AS absent, 'red' AS named,
+            1 AS placed, $5 AS list, NULL AS `null`, 0 AS unread",
+    );
+    let id = B256::repeat_byte(7);
+    let select = select.bind(1_u64).bind("$2").bind(id).bind(Bytes::new()).json(&[1, 2]);
+    let row: Everything = books.fetch_one(select).await.unwrap();
+    assert_eq!((row.number, row.flag, &*row.text, row.id), (1, true, "$2", id));
+    assert_eq!((row.empty.len(), row.absent, row.list.0, row.null.0), (0, None, vec![1, 2], None));
+    assert_eq!((row.named, row.placed), (Colour::Red, Colour::Green));
+}
+
+#[tokio::test]
+async fn a_column_that_does_not_fit_its_type_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let books = Books::open(&location(&folder), &[]).await.unwrap();
+    for unfit in ["SELECT -1", "SELECT 'one'", "SELECT NULL"] {
+        let error = books.fetch_one::<u64>(query(unfit)).await.unwrap_err().to_string();
+        assert!(
+            error.contains("a row does not parse") && error.ends_with("expected u64"),
+            "{error}"
+        );
+    }
+    for unfit in ["SELECT 'blue'", "SELECT 2"] {
+        assert!(books.fetch_one::<Colour>(query(unfit)).await.is_err(), "{unfit}");
+    }
+    assert!(books.fetch_one::<B256>(query("SELECT x'00'")).await.is_err());
 }
 
 #[tokio::test]
@@ -82,6 +125,6 @@ async fn the_file_is_private_and_has_one_writer() {
     let view = Books::view(&location(&folder)).await.unwrap();
     books.execute(query(INCREMENT)).await.unwrap();
     assert!(view.execute(query(INCREMENT)).await.is_err());
-    assert!(view.all(query(INCREMENT)).await.is_err());
+    assert!(view.exists(query(INCREMENT)).await.is_err());
     assert_eq!(count(&view).await, 1);
 }

@@ -29,7 +29,7 @@ fn contained(job: Job, db: &mut dyn Connection) -> Result<(), Error> {
 
 pub(crate) fn migrate(db: &mut dyn Connection, migrations: &[&str]) -> Result<(), Error> {
     db.define("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")?;
-    let applied = query("SELECT COUNT(*) AS n FROM migrations").one(db)?.number("n")?;
+    let applied: u64 = query("SELECT COUNT(*) FROM migrations").fetch_one(db)?;
     let missing = migrations.get(applied as usize..);
     let missing = missing.ok_or_else(|| Error::new("a later release of Earnest wrote them"))?;
     for (version, sql) in (applied + 1..).zip(missing) {

@@ -2,11 +2,12 @@
 
 use std::{net::SocketAddr, path::PathBuf, str::FromStr};
 
+use earnest_direct::is_private;
 use earnest_evidence::audit::MILLION;
 use earnest_money::{Usd, millionths};
 use earnest_signed::Address;
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
 use crate::Error;
 
@@ -172,17 +173,6 @@ impl From<Ratio> for f64 {
     fn from(Ratio(ratio): Ratio) -> Self {
         Self::from(ratio) / Self::from(MILLION)
     }
-}
-
-/// Whether nobody on the way can read or change what is sent to `url`.
-pub fn is_private(url: &Url) -> bool {
-    url.scheme() == "https"
-        || match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
 }
 
 mod defaults {

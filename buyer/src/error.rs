@@ -61,6 +61,9 @@ pub enum Error {
     /// The deal takes no more orders.
     #[error("the deal closed before the call could be ordered")]
     DealOver,
+    /// The beacon failed.
+    #[error(transparent)]
+    Beacon(#[from] earnest_direct::DrandError),
     /// The chain failed.
     #[error(transparent)]
     Chain(#[from] earnest_escrow::Error),

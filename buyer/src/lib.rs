@@ -10,7 +10,6 @@ mod calibrate;
 mod checkup;
 mod config;
 mod deal;
-mod drand;
 mod error;
 mod history;
 mod lanes;
@@ -29,6 +28,7 @@ use std::{
     sync::{Arc, atomic::AtomicU32},
 };
 
+use earnest_direct::Drand;
 use earnest_escrow::Escrow;
 use earnest_evidence::{calibrate::Profile, item::Item, trust::Trust};
 use earnest_llm::Call;
@@ -40,8 +40,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{books::Books, lanes::Lanes, purse::Purse, seller::Seller};
 pub use self::{
     books::records::{DealRecord, Records},
-    config::{AuditConfig, Config, Ratio, is_private},
-    drand::Drand,
+    config::{AuditConfig, Config, Ratio},
     error::{Error, Stop},
     once::Question,
     reply::{Part, ReceiptId, Reply},

@@ -90,6 +90,11 @@ impl Trust {
         manifest.document().notaries.iter().map(pinned).collect()
     }
 
+    /// The manifest's notaries, at our own addresses for them.
+    pub fn judges_of(&self, manifest: &Manifest) -> Result<Vec<Notary>, Failure> {
+        Ok(self.notaries_of(manifest)?.into_iter().map(TrustedNotary::listing).collect())
+    }
+
     /// Checks that each of a purchase's legs was sealed while its notary's key counted.
     pub fn check_seals(&self, purchase: &Purchase) -> Result<(), Failure> {
         for (node, leg) in &purchase.legs {
@@ -107,6 +112,15 @@ impl Trust {
 }
 
 impl TrustedNotary {
+    /// As a manifest lists it.
+    pub fn listing(&self) -> Notary {
+        Notary {
+            address: self.address.clone(),
+            seal_key: self.seal_key,
+            ruling_key: self.ruling_key,
+        }
+    }
+
     /// Whether the keys count at a Unix time.
     pub fn is_valid_at(&self, time: u64) -> bool {
         (self.not_before..=self.not_after).contains(&time)

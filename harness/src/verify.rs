@@ -71,7 +71,7 @@ pub(crate) fn verify_within(
 impl Inspection {
     /// Passes what [`verify`] would, without opening the legs again, for a buyer that made the order
     /// itself and has pushed every step of `purchase`. If it does not, `verify` says why.
-    pub fn conclude(self, manifest: &Manifest, purchase: &Purchase) -> Option<Verified> {
+    pub(crate) fn conclude(self, manifest: &Manifest, purchase: &Purchase) -> Option<Verified> {
         let (Purchase { order, legs, receipt, .. }, domain) = (purchase, manifest.domain());
         let (due, answer) = self.receipt(order.digest(domain), legs).ok()?;
         (receipt.message == due && receipt.is_by(domain, manifest.seller()))

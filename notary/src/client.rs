@@ -4,7 +4,7 @@ use std::{io, time::Duration};
 
 use bytes::Bytes;
 use earnest_evidence::dispute::Bundle;
-use earnest_harness::Manifest;
+use earnest_harness::manifest::Notary;
 use earnest_leg::{SealKey, link};
 use earnest_service::HEALTH_PATH;
 use earnest_signed::{Ruling, Signed};
@@ -31,31 +31,27 @@ pub enum RulingError {
     Unavailable(String),
 }
 
-/// Asks the notary at `address` (`host:port`), which must hold `key`, to rule on `bundle`.
+/// Asks each of `notaries` in turn to rule on `bundle`, until one does. The error is a refusal only
+/// if every one refused.
 pub async fn request_ruling(
-    address: &str,
-    key: SealKey,
+    notaries: &[Notary],
     bundle: &Bundle,
 ) -> Result<Signed<Ruling>, RulingError> {
-    ask(address, key, to_json(bundle)?).await
-}
-
-/// Asks each of the manifest's notaries in turn until one rules. The error is a refusal only if
-/// every one refused.
-pub async fn request_ruling_of_any(
-    manifest: &Manifest,
-    bundle: &Bundle,
-) -> Result<Signed<Ruling>, RulingError> {
-    let json = to_json(bundle)?;
-    let mut error = RulingError::Refused("there is no notary to ask".into());
-    for notary in &manifest.document().notaries {
+    let json =
+        serde_json::to_vec(bundle).map_err(|cause| RulingError::Refused(cause.to_string()))?;
+    let (json, mut reasons, mut all_refused) = (Bytes::from(json), Vec::new(), true);
+    for notary in notaries {
         match ask(&notary.address, notary.seal_key, json.clone()).await {
             Ok(ruling) => return Ok(ruling),
-            Err(latest) if matches!(error, RulingError::Refused(_)) => error = latest,
-            Err(_) => {}
+            Err(RulingError::Refused(reason)) => reasons.push(reason),
+            Err(RulingError::Unavailable(reason)) => {
+                all_refused = false;
+                reasons.push(reason);
+            }
         }
     }
-    Err(error)
+    let reasons = reasons.join("; ");
+    Err(if all_refused { RulingError::Refused(reasons) } else { RulingError::Unavailable(reasons) })
 }
 
 /// Succeeds if the notary at `address` is up and holds `key`.
@@ -64,12 +60,6 @@ pub async fn check_health(address: &str, key: SealKey) -> io::Result<()> {
         (StatusCode::OK, _) => Ok(()),
         (_, reason) => Err(io::Error::other(String::from_utf8_lossy(&reason))),
     }
-}
-
-fn to_json(bundle: &Bundle) -> Result<Bytes, RulingError> {
-    serde_json::to_vec(bundle)
-        .map(Bytes::from)
-        .map_err(|cause| RulingError::Refused(cause.to_string()))
 }
 
 async fn ask(address: &str, key: SealKey, json: Bytes) -> Result<Signed<Ruling>, RulingError> {

@@ -5,7 +5,7 @@ use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 use earnest_escrow::{DealState, Phase};
 use earnest_evidence::dispute::{Bundle, Claim};
 use earnest_harness::{Manifest, Purchase};
-use earnest_notary::client::{RulingError, request_ruling_of_any};
+use earnest_notary::client::{RulingError, request_ruling};
 use earnest_service::unix_time;
 use earnest_signed::{B256, Ruling, Signed};
 use parking_lot::Mutex;
@@ -162,7 +162,7 @@ impl Proxy {
                 },
             };
             let bundle = Bundle::new(&manifest, Some(deal.agreement().clone()), claim);
-            ruling = Some(request_ruling_of_any(&manifest, &bundle).await?);
+            ruling = Some(request_ruling(&manifest.document().notaries, &bundle).await?);
         }
     }
 

@@ -19,19 +19,11 @@ pub(super) enum Dispute {
 impl Buyer {
     pub(super) async fn dispute(&self, deal: &Deal) -> Result<Dispute, Error> {
         let Some(bundle) = self.dispute_bundle(deal).await? else { return Ok(Dispute::Lost) };
-        let mut dispute = Dispute::Lost;
-        for notary in self.inputs.trust.notaries_of(&deal.manifest)? {
-            match request_ruling(&notary.address, notary.seal_key, bundle).await {
-                Ok(ruling) => return Ok(Dispute::Ruled(ruling)),
-                Err(cause) => {
-                    tracing::error!(%cause, notary.address, "a notary gave no ruling");
-                    if !matches!(cause, RulingError::Refused { .. }) {
-                        dispute = Dispute::Unheard;
-                    }
-                }
-            }
-        }
-        Ok(dispute)
+        Ok(match request_ruling(&self.inputs.trust.judges_of(&deal.manifest)?, bundle).await {
+            Ok(ruling) => Dispute::Ruled(ruling),
+            Err(RulingError::Refused(_)) => Dispute::Lost,
+            Err(RulingError::Unavailable(_)) => Dispute::Unheard,
+        })
     }
 
     /// The bundle for a bad receipt, or else one for the deficit, which is stored too.

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use earnest_harness::{
-    Blame, Check, Failure, Inspection, Purchase, Verified,
-    delivery::{Assembly, Decoder, Frame, Unpriced},
-    verify,
+    Blame, Check, Failure, Purchase, Verified,
+    delivery::{Arrival, DeliveryReader, Unpriced},
 };
 use reqwest::Response;
 
@@ -34,30 +33,19 @@ pub(super) async fn receive(
 ) -> Received {
     let Placed { deal, order, request, .. } = placed;
     let (manifest, first_try) = (&deal.manifest, !outlet.has_begun());
-    let digest = order.digest(manifest.domain());
-    let mut inspection =
-        Inspection::new(manifest, &request.call, request.quote.clone(), &order.message, digest);
-    let (mut decoder, mut assembly) = (Decoder::default(), Assembly::default());
-
+    let mut reader =
+        DeliveryReader::new(manifest, &request.call, request.quote.clone(), &order.message);
     let receipt = loop {
-        let frame = match next_frame(&mut response, &mut decoder).await {
-            Ok(frame) => frame,
-            Err(error) => return Received::Broken(inspection.err().map_or(error, Error::from)),
-        };
-        let step = match frame {
-            Frame::Step(step) => step,
-            Frame::Receipt(receipt) => break receipt,
-            Frame::Unpriced(unpriced) => {
-                return Received::Unpriced(cause(inspection.err(), unpriced));
+        match next_arrival(&mut response, &mut reader).await {
+            Ok(Arrival::Progress(progress)) if first_try => outlet.stream(progress, placed.id()),
+            Ok(Arrival::Progress(_)) => {}
+            Ok(Arrival::Receipt(receipt)) => break receipt,
+            Ok(Arrival::Unpriced(unpriced)) => {
+                return Received::Unpriced(cause(reader.failure().cloned(), unpriced));
             }
-        };
-        if let Err(error) = assembly.push(&step) {
-            return Received::Broken(Failure::new(Check::Graph, error).into());
-        }
-        match inspection.as_mut().map(|inspection| inspection.push(&step)) {
-            Ok(Ok(progress)) if first_try => outlet.stream(progress, placed.id()),
-            Ok(Err(failure)) => inspection = Err(failure),
-            _ => {}
+            Err(error) => {
+                return Received::Broken(reader.failure().cloned().map_or(error, Error::from));
+            }
         }
     };
     // Only a response that is read to its end leaves its connection for the next order.
@@ -66,15 +54,9 @@ pub(super) async fn receive(
         async move { response.chunk().await },
     ));
 
-    let purchase = Purchase {
-        call: request.call.clone(),
-        order: order.clone(),
-        legs: assembly.into_legs(),
-        receipt,
-    };
-    // A failure is taken from the very function that the notary will run.
-    let concluded = inspection.ok().and_then(|inspection| inspection.conclude(manifest, &purchase));
-    match concluded.map_or_else(|| verify(manifest, &purchase), Ok) {
+    let (purchase, verified) =
+        reader.conclude(manifest, request.call.clone(), order.clone(), receipt);
+    match verified {
         Ok(verified) => Received::Sold(purchase.into(), verified),
         Err(failure) if failure.blame() == Blame::Seller => {
             Received::Fraud(purchase.into(), failure)
@@ -83,15 +65,16 @@ pub(super) async fn receive(
     }
 }
 
-async fn next_frame(response: &mut Response, decoder: &mut Decoder) -> Result<Frame, Error> {
+async fn next_arrival(
+    response: &mut Response,
+    reader: &mut DeliveryReader,
+) -> Result<Arrival, Error> {
     loop {
-        if let Some(frame) =
-            decoder.next_frame().map_err(|error| Failure::new(Check::Evidence, error))?
-        {
-            return Ok(frame);
+        if let Some(arrival) = reader.next_arrival()? {
+            return Ok(arrival);
         }
         match response.chunk().await.map_err(|error| unreachable("the seller", &error))? {
-            Some(bytes) => decoder.extend(&bytes),
+            Some(bytes) => reader.extend(&bytes),
             None => {
                 return Err(Error::Unreachable(
                     "the seller's delivery ended before its receipt".into(),

@@ -125,7 +125,7 @@ fn classify(error: &Error) -> (StatusCode, &'static str, Option<bool>) {
         Error::NotReady(_) | Error::DealOver => {
             (StatusCode::SERVICE_UNAVAILABLE, "earnest_not_ready", yes)
         }
-        Error::Chain(_) | Error::Books(_) | Error::Config(_) => {
+        Error::Beacon(_) | Error::Chain(_) | Error::Books(_) | Error::Config(_) => {
             (StatusCode::SERVICE_UNAVAILABLE, "earnest_unavailable", None)
         }
     }

@@ -4,7 +4,7 @@ use anyhow::Context;
 use earnest_buyer::Records;
 use earnest_evidence::dispute::{Bundle, Claim};
 use earnest_harness::{Manifest, ReceiptFile};
-use earnest_notary::client::request_ruling_of_any;
+use earnest_notary::client::request_ruling;
 
 use crate::{
     median, sandbox,
@@ -41,7 +41,8 @@ pub async fn time() -> anyhow::Result<()> {
 
 async fn rule(name: &str, bundle: &Bundle) -> anyhow::Result<()> {
     let manifest = Manifest::open(bundle.manifest.clone(), &bundle.domain)?;
-    let time = median(async || Ok(request_ruling_of_any(&manifest, bundle).await?)).await?;
+    let time =
+        median(async || Ok(request_ruling(&manifest.document().notaries, bundle).await?)).await?;
     println!("| {name} | {} KB | {time:.1} ms |", serde_json::to_vec(bundle)?.len() >> 10);
     Ok(())
 }

@@ -3,7 +3,8 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, bail, ensure};
-use earnest_buyer::{AuditConfig, Drand, Ratio};
+use earnest_buyer::{AuditConfig, Ratio};
+use earnest_direct::Drand;
 use earnest_evidence::{
     beacon::{Chain, Pulse},
     calibrate::Profile,
@@ -185,7 +186,7 @@ impl Args {
     }
 }
 
-async fn pulse(drand: &Drand, round: u64) -> Result<Pulse, earnest_buyer::Error> {
+async fn pulse(drand: &Drand, round: u64) -> Result<Pulse, earnest_direct::DrandError> {
     let mut backoff = Backoff::default();
     for _ in 0..BEACON_RETRIES {
         match drand.pulse(round).await {

@@ -5,7 +5,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use earnest_buyer::Records;
 use earnest_escrow::{DealState, Escrow, Phase};
 use earnest_evidence::{
@@ -155,14 +155,7 @@ impl Case {
 
     /// Asks the notaries at the buyer's own addresses for them, until one rules.
     async fn ruling(&self) -> anyhow::Result<Signed<Ruling>> {
-        let mut failures = Vec::new();
-        for notary in self.trust.notaries_of(&self.manifest)? {
-            match request_ruling(&notary.address, notary.seal_key, &self.bundle).await {
-                Ok(ruling) => return Ok(ruling),
-                Err(failure) => failures.push(failure.to_string()),
-            }
-        }
-        Err(anyhow!(failures.join("; ")))
+        Ok(request_ruling(&self.trust.judges_of(&self.manifest)?, &self.bundle).await?)
     }
 }
 

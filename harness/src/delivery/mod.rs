@@ -2,6 +2,7 @@
 
 mod assembly;
 mod codec;
+mod reader;
 mod unpriced;
 
 use bytes::Bytes;
@@ -13,6 +14,7 @@ pub(crate) use self::assembly::leg_steps;
 pub use self::{
     assembly::{Assembly, steps},
     codec::{Decoder, encode},
+    reader::{Arrival, DeliveryReader},
     unpriced::Unpriced,
 };
 use crate::{Nested, Purchase};

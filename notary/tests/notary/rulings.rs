@@ -1,10 +1,10 @@
 //! The notary as a judge. What it finds is tested with `earnest-evidence`; this is how it is asked.
 
 use earnest_evidence::dispute::{Bundle, Claim, Refusal, SignedTerms};
-use earnest_harness::Manifest;
+use earnest_harness::{Manifest, manifest};
 use earnest_notary::{
     Config, NotaryKey,
-    client::{RulingError, check_health, request_ruling, request_ruling_of_any},
+    client::{RulingError, check_health, request_ruling},
 };
 use earnest_signed::{Address, Domain, Order, Signer, Terms};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -63,7 +63,9 @@ fn claim(notaries: &[&Notary]) -> (Manifest, Bundle) {
 }
 
 async fn ask(notary: &Notary, bundle: &Bundle) -> Result<u64, RulingError> {
-    let ruling = request_ruling(&notary.link.address, notary.link.key, bundle).await?;
+    let (address, seal_key) = (notary.link.address.clone(), notary.link.key);
+    let listed = manifest::Notary { address, seal_key, ruling_key: notary.key.address() };
+    let ruling = request_ruling(&[listed], bundle).await?;
     assert!(ruling.is_by(&DOMAIN, notary.key.address()));
     Ok(ruling.message.amount)
 }
@@ -96,11 +98,17 @@ async fn an_outage_is_no_refusal_and_the_next_notary_is_asked() {
     let too_long =
         RulingError::Refused("the bundle is longer than this notary's limit of 100 bytes".into());
     assert_eq!(ask(&small, &bundle).await, Err(too_long));
-    assert_fails!(request_ruling_of_any(&without_up, &bundle).await, RulingError::Unavailable(_));
+    assert_fails!(
+        request_ruling(&without_up.document().notaries, &bundle).await,
+        RulingError::Unavailable(_)
+    );
 
     let (manifest, bundle) = claim(&[&down, &small, &up]);
     assert!(
-        request_ruling_of_any(&manifest, &bundle).await.unwrap().is_by(&DOMAIN, up.key.address())
+        request_ruling(&manifest.document().notaries, &bundle)
+            .await
+            .unwrap()
+            .is_by(&DOMAIN, up.key.address())
     );
 }
 

@@ -1,7 +1,8 @@
 //! A buyer's checks.
 
 use anyhow::ensure;
-use earnest_buyer::{Config, Drand, Inputs};
+use earnest_buyer::{Config, Inputs};
+use earnest_direct::Drand;
 use earnest_escrow::Escrow;
 use earnest_service::unix_time;
 use earnest_signed::Signer;

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use earnest_evidence::trust::TrustedNotary;
-use earnest_harness::manifest::{Document, Notary, Origin, VERIFIER_VERSION, write_roots};
+use earnest_harness::manifest::{Document, Origin, VERIFIER_VERSION, write_roots};
 use earnest_llm::headers::KeyHeader;
 use earnest_money::Usd;
 use earnest_proxy::Secrets;
@@ -92,7 +92,7 @@ pub async fn draft(args: Args, draft: &mut Draft) -> anyhow::Result<String> {
 
 impl Args {
     fn manifest(&self, roots: &str, key_length: usize) -> anyhow::Result<String> {
-        let TrustedNotary { address, seal_key, ruling_key, .. } = files::json(&self.notary)?;
+        let notary: TrustedNotary = files::json(&self.notary)?;
         let Upstream { name, url, apis } = &self.upstream;
         let route = |path| format!("\n[[routes]]\npath = \"{path}\"\nforward = \"{name}\"\n");
         let mut routes: String = apis.iter().map(|api| route(api.path())).collect();
@@ -106,7 +106,7 @@ impl Args {
             include_str!("manifest.toml.in"),
             verifier = VERIFIER_VERSION,
             roots = roots,
-            notary = toml::to_string(&Notary { address, seal_key, ruling_key })?,
+            notary = toml::to_string(&notary.listing())?,
             name = name,
             url = quoted(url),
             header = header,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
-use earnest_buyer::is_private;
+use earnest_direct::is_private;
 use earnest_evidence::direct::RecordedReply;
 use earnest_harness::manifest::read_roots;
 use earnest_llm::{Api, Call, Completion, MAX_BODY_BYTES, headers::KeyHeader, without_version};

@@ -1,7 +1,7 @@
 //! Audits that no notary witnessed: Heartwood's receipts, and the bundles of `earnest audit`.
 
 use anyhow::ensure;
-use earnest_buyer::Drand;
+use earnest_direct::Drand;
 use earnest_evidence::{
     beacon::{Chain, Pulse},
     direct::{self, Record},

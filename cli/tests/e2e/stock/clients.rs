@@ -2,7 +2,7 @@
 
 use earnest_evidence::dispute::{Bundle, Claim};
 use earnest_harness::Manifest;
-use earnest_notary::client::request_ruling_of_any;
+use earnest_notary::client::request_ruling;
 use earnest_signed::{B256, Signed, digest};
 use mpp::client::Fetch;
 use serde::Deserialize;
@@ -105,7 +105,7 @@ async fn a_ruling_on_a_false_receipt_pays_the_payer_from_the_bond_once() {
 
     let manifest = Manifest::open(file.manifest, &file.domain).unwrap();
     let bundle = Bundle::new(&manifest, None, Claim::Receipt(file.purchase.clone().into()));
-    let ruling = request_ruling_of_any(&manifest, &bundle).await.unwrap();
+    let ruling = request_ruling(&manifest.document().notaries, &bundle).await.unwrap();
     let offer = Signed { message: manifest.offer(), signature: manifest.signed().signature };
     let (order, receipt) = (&file.purchase.order.message, &file.purchase.receipt);
     stall.escrow.claim(&offer, order, receipt, &ruling).await.unwrap();

@@ -12,7 +12,7 @@ use earnest_evidence::{
 };
 use earnest_harness::{Manifest, Purchase, verify};
 use earnest_llm::Call;
-use earnest_notary::client::{RulingError, request_ruling_of_any};
+use earnest_notary::client::{RulingError, request_ruling};
 use earnest_sandbox::{Role, model::SIMULATED};
 use earnest_signed::{B256, Inquiry, Order, Release, Ruling, Signed, Signer, Terms};
 use mpp::PaymentChallenge;
@@ -119,7 +119,7 @@ impl Hand {
 
     /// Asks the real notary.
     pub async fn ruling(&self, bundle: &Bundle) -> Result<Signed<Ruling>, RulingError> {
-        request_ruling_of_any(&self.manifest, bundle).await
+        request_ruling(&self.manifest.document().notaries, bundle).await
     }
 
     async fn tell(&self, path: &str, message: &impl Serialize) -> Result<Response, Refusal> {
