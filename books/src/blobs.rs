@@ -1,7 +1,7 @@
 //! Large values, stored in parts so that the driver never copies a whole one.
 
-use alloy_primitives::B256;
 use bytes::Bytes;
+use earnest_signed::B256;
 
 use crate::{Books, Connection, Error, Query, query};
 

@@ -5,6 +5,7 @@
 
 pub mod blobs;
 mod postgres;
+pub mod purchases;
 mod query;
 mod row;
 mod sqlite;

@@ -1,7 +1,7 @@
 //! Statements and their arguments, in the few types that Earnest stores.
 
-use alloy_primitives::{Address, B256};
 use bytes::Bytes;
+use earnest_signed::{Address, B256};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Error, Row};

@@ -1,20 +1,24 @@
 //! Rows as Rust types.
 //!
-//! A row is read into any type that serde can fill: a struct by its columns' names, or anything
-//! else from its first column. Text becomes a string or a unit variant, unless it is asked for as
-//! [`Json`].
+//! A row is read into any type that serde can fill: a struct by its columns' names, a tuple by
+//! reading each of its parts from the whole row, and anything else from its first column. Text
+//! becomes a string or a unit variant, unless it is asked for as [`Json`].
 
 use std::sync::Arc;
 
 use serde::{
     Deserialize, Deserializer,
-    de::{self, DeserializeOwned, IntoDeserializer, Visitor, value::MapDeserializer},
+    de::{
+        self, DeserializeOwned, IntoDeserializer, Visitor,
+        value::{MapDeserializer, SeqDeserializer},
+    },
     forward_to_deserialize_any,
 };
 
 use crate::{Error, Value};
 
 /// One row of a result, as a database gives it.
+#[derive(Clone)]
 pub struct Row {
     pub(crate) columns: Arc<[String]>,
     pub(crate) values: Vec<Value>,
@@ -61,6 +65,14 @@ impl<'de> Deserializer<'de> for Row {
         ))
     }
 
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        parts: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_seq(SeqDeserializer::new(std::iter::repeat_n(self, parts)))
+    }
+
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         self.first().deserialize_any(visitor)
     }
@@ -88,7 +100,7 @@ impl<'de> Deserializer<'de> for Row {
 
     forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
-        newtype_struct seq tuple tuple_struct map identifier ignored_any
+        newtype_struct seq tuple_struct map identifier ignored_any
     }
 }
 
@@ -140,6 +152,14 @@ impl<'de> Deserializer<'de> for Value {
 }
 
 impl IntoDeserializer<'_, Error> for Value {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl IntoDeserializer<'_, Error> for Row {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

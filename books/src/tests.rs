@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
-use alloy_primitives::B256;
 use bytes::Bytes;
+use earnest_signed::B256;
 use futures_util::future::try_join_all;
 use tempfile::TempDir;
 

@@ -3,11 +3,11 @@
 use earnest_evidence::trust::Trust;
 use earnest_harness::Manifest;
 
-use crate::{Config, Error, seller::Seller};
+use crate::{config::Config, counterparty::ProxyClient, error::Error};
 
 impl Config {
     /// The seller's manifest, once it has passed `trust`.
     pub async fn fetch_manifest(&self, trust: &Trust) -> Result<Manifest, Error> {
-        Ok(Seller::new(self, trust.clone())?.offer().await?.manifest.clone())
+        ProxyClient::new(&self.proxy, self.seller, trust.clone())?.manifest().await
     }
 }

@@ -4,12 +4,13 @@ use std::{net::SocketAddr, path::PathBuf, str::FromStr};
 
 use earnest_direct::is_private;
 use earnest_evidence::audit::MILLION;
-use earnest_money::{Usd, millionths};
+use earnest_llm::Ask;
+use earnest_money::{Quote, Usd, millionths};
 use earnest_signed::Address;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A buyer's settings.
 #[derive(Clone, Serialize, Deserialize)]
@@ -127,6 +128,16 @@ impl Config {
             .find(|(kept, _)| !kept)
             .map_or(Ok(()), |(_, rule)| Err(Error::Config(rule.into())))
     }
+
+    /// What a call asks of its model, if calls like it are audited.
+    pub(crate) fn audited<'a>(&self, quote: &'a Quote) -> Option<&'a Ask> {
+        quote.ask.as_ref().filter(|_| self.audit.enabled)
+    }
+
+    pub(crate) fn check_ceiling(&self, quote: &Quote) -> Result<(), Error> {
+        let (worst_case, ceiling) = (Usd(quote.worst_case), self.ceiling);
+        if worst_case > ceiling { Err(Error::Ceiling { worst_case, ceiling }) } else { Ok(()) }
+    }
 }
 
 impl AuditConfig {
@@ -177,7 +188,7 @@ impl From<Ratio> for f64 {
 
 mod defaults {
     pub(super) fn sample_path() -> String {
-        earnest_llm::Api::Chat.path().into()
+        earnest_llm::Api::default().path().into()
     }
 
     pub(super) fn parallel_calls() -> u64 {

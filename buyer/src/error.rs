@@ -1,6 +1,7 @@
-//! Why a call was not answered.
+//! Why a call was not answered, sorted by who is at fault.
 
-use earnest_escrow::method::Refusal;
+use earnest_direct::DrandError;
+use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::{Failure, Unserved, delivery::Unpriced};
 use earnest_money::Usd;
 use serde::{Deserialize, Serialize};
@@ -8,17 +9,10 @@ use serde::{Deserialize, Serialize};
 /// Why a call was not answered, or a buyer did not start.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// The buyer has stopped buying from this seller.
-    #[error("the buyer has stopped: the {} check failed: {}", .0.check, .0.detail)]
-    Stopped(Stop),
-    /// The call does not fit in what is left of the budget.
-    #[error("the budget has {left} left, and this needs {needed}")]
-    Budget {
-        /// What is left.
-        left: Usd,
-        /// What the call, or the deal for it, could cost.
-        needed: Usd,
-    },
+    // The caller's fault.
+    /// The seller's manifest does not serve the call.
+    #[error(transparent)]
+    Unserved(#[from] Unserved),
     /// The call could cost more than one call may.
     #[error(
         "the call could cost {worst_case}, which is over the ceiling of {ceiling}; lower its token limit"
@@ -29,6 +23,19 @@ pub enum Error {
         /// The buyer's ceiling, or the seller's tranche limit.
         ceiling: Usd,
     },
+
+    // For the buyer's operator to mend.
+    /// A setting is wrong.
+    #[error("{0}")]
+    Config(String),
+    /// The call does not fit in what is left of the budget.
+    #[error("the budget has {left} left, and this needs {needed}")]
+    Budget {
+        /// What is left.
+        left: Usd,
+        /// What the call, or the deal for it, could cost.
+        needed: Usd,
+    },
     /// The wallet cannot fund a deposit.
     #[error("the buyer's account holds {held}, and a deal needs at least {needed}")]
     Funds {
@@ -37,42 +44,73 @@ pub enum Error {
         /// The least deposit with its premium.
         needed: Usd,
     },
-    /// The seller's manifest does not serve the call.
-    #[error(transparent)]
-    Unserved(#[from] Unserved),
-    /// The upstream or the seller answered with an error, which is unattested and costs nothing.
-    #[error("the call failed with status {}, unattested and unpaid: {}", .0.status, String::from_utf8_lossy(&.0.body))]
-    Upstream(Unpriced),
-    /// What the seller sent, or offers, fails a check.
-    #[error(transparent)]
-    Unverified(#[from] Failure),
-    /// The seller refused.
-    #[error("the seller refused: {0}")]
-    Refused(#[from] Refusal),
-    /// The seller, or the beacon, cannot be reached or makes no sense.
-    #[error("{0}")]
-    Unreachable(String),
     /// No audited deal can be had for this model.
     #[error("no audited deal can be opened: {0}")]
     Unauditable(String),
-    /// The deal is not ready yet.
-    #[error("the seller is still being screened after {0} s; try again")]
-    NotReady(u64),
-    /// The deal takes no more orders.
-    #[error("the deal closed before the call could be ordered")]
-    DealOver,
+
+    // The seller's fault.
+    /// What the seller sent, or offers, fails a check.
+    #[error(transparent)]
+    Unverified(#[from] Failure),
+    /// The buyer has stopped buying from this seller.
+    #[error("the buyer has stopped: the {} check failed: {}", .0.check, .0.detail)]
+    Stopped(Stop),
+    /// The seller did not serve, which proves nothing against it.
+    #[error(transparent)]
+    Seller(#[from] SellerError),
+
+    // A third party's fault.
+    /// The upstream answered with an error, or the seller says so. It is unattested and costs nothing.
+    #[error("the call failed with status {}, unattested and unpaid: {}", .0.status, String::from_utf8_lossy(&.0.body))]
+    Upstream(Unpriced),
     /// The beacon failed.
     #[error(transparent)]
-    Beacon(#[from] earnest_direct::DrandError),
+    Beacon(#[from] DrandError),
     /// The chain failed.
     #[error(transparent)]
     Chain(#[from] earnest_escrow::Error),
     /// The books failed.
     #[error(transparent)]
     Books(#[from] earnest_books::Error),
-    /// A setting is wrong.
+
+    // Nobody's fault.
+    /// The deal is not ready yet.
+    #[error("the seller is still being screened after {0} s; try again")]
+    NotReady(u64),
+    /// The deal takes no more orders.
+    #[error("the deal closed before the call could be ordered")]
+    DealOver,
+    /// A deal that began now would have to end before it could be used.
+    #[error("a notary's key, the seller's limit or the upstream's date leaves no time for a deal")]
+    NoTime,
+    /// The work was cut off, as it is when the buyer shuts down.
+    #[error("the buyer is shutting down")]
+    Interrupted,
+}
+
+/// How a seller failed to serve.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SellerError {
+    /// The connection failed.
+    #[error("the seller cannot be reached: {0}")]
+    Away(String),
+    /// What came back is not what the protocol calls for.
     #[error("{0}")]
-    Config(String),
+    Garbled(String),
+    /// It gave a reason.
+    #[error("the seller refused: {0}")]
+    Refused(Refusal),
+    /// It may have run an order, and has not said.
+    #[error("{0}")]
+    InDoubt(String),
+    /// It left more of a screen's items unanswered than it answered wrongly.
+    #[error("the seller left {missing} of the screen's {items} items unanswered")]
+    ScreenUnanswered {
+        /// The items that got no answer.
+        missing: u32,
+        /// All that were asked.
+        items: u32,
+    },
 }
 
 /// Why a buyer stopped. It lasts until [`Buyer::resume`](crate::Buyer::resume).
@@ -84,25 +122,46 @@ pub struct Stop {
     pub detail: String,
 }
 
+impl Error {
+    /// The code with which the seller refused, if that is what this is.
+    pub(crate) fn refusal_code(&self) -> Option<Code> {
+        match self {
+            Self::Seller(SellerError::Refused(refusal)) => Some(refusal.code),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn unauditable(cause: impl ToString) -> Self {
+        Self::Unauditable(cause.to_string())
+    }
+}
+
+impl SellerError {
+    pub(crate) fn away(error: &dyn std::error::Error) -> Self {
+        Self::Away(earnest_direct::innermost_cause(error))
+    }
+}
+
 impl Stop {
-    pub(crate) fn new(check: &str, detail: impl ToString) -> Self {
-        Self { check: check.into(), detail: detail.to_string() }
+    /// The seller did not show that it can pass the pool.
+    pub(crate) fn screen(detail: impl Into<String>) -> Self {
+        Self { check: "screen".into(), detail: detail.into() }
+    }
+
+    /// It passed too few challenges, or kept ending deals before they could show any effort.
+    pub(crate) fn effort(detail: String) -> Self {
+        Self { check: "effort".into(), detail }
+    }
+
+    /// It collected for answers that it withheld.
+    pub(crate) fn delivery(detail: String) -> Self {
+        Self { check: "delivery".into(), detail }
     }
 }
 
 impl From<&Failure> for Stop {
-    fn from(failure: &Failure) -> Self {
-        let node = failure.node.as_ref().map(|node| format!(" (node {node:?})"));
-        Self::new(failure.check.name(), format!("{}{}", failure.detail, node.unwrap_or_default()))
+    fn from(Failure { check, node, detail }: &Failure) -> Self {
+        let node = node.as_ref().map(|node| format!(" (node {node:?})")).unwrap_or_default();
+        Self { check: check.name().into(), detail: format!("{detail}{node}") }
     }
-}
-
-/// A failed HTTP exchange by its innermost cause, since the outer ones only quote the URL.
-pub(crate) fn unreachable(whom: &str, error: &dyn std::error::Error) -> Error {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    Error::Unreachable(format!("{whom} cannot be reached: {cause}"))
-}
-
-pub(crate) fn unauditable(cause: impl ToString) -> Error {
-    Error::Unauditable(cause.to_string())
 }

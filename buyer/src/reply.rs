@@ -6,12 +6,13 @@ use bytes::{Bytes, BytesMut};
 use earnest_harness::{Answer, Check, Failure, Head, Progress};
 use earnest_llm::{Api, Event, EventKind, Reader};
 use earnest_signed::B256;
+use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Names a receipt: its deal's id and its order's number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub struct ReceiptId {
     /// The deal.
     pub deal: B256,
@@ -37,10 +38,7 @@ pub struct Reply(mpsc::UnboundedReceiver<Result<Part, Error>>);
 impl Reply {
     /// The next piece.
     pub async fn next(&mut self) -> Result<Part, Error> {
-        self.0
-            .recv()
-            .await
-            .unwrap_or_else(|| Err(Error::Unreachable("the buyer is shutting down".into())))
+        self.0.recv().await.unwrap_or(Err(Error::Interrupted))
     }
 
     /// Waits for the whole answer and its receipt's id.
@@ -73,6 +71,11 @@ impl Outlet {
             Self { parts: Some(parts), hides_usage: false, head_sent: false, sent: Vec::new() },
             Reply(reply),
         )
+    }
+
+    /// For an order whose answer nobody waits for.
+    pub(crate) fn unread() -> Self {
+        Self::new().0
     }
 
     /// Whether any of the answer has been let out.

@@ -1,11 +1,17 @@
 //! What the buyer can show of itself.
 
-use earnest_evidence::dispute::Bundle;
-use earnest_harness::ReceiptFile;
 use earnest_signed::B256;
 use serde::{Deserialize, Serialize};
 
-use crate::{Buyer, Error, ReceiptId, Stop, deal::Deal, error::unauditable};
+use crate::{
+    audit::Evidence,
+    buyer::Buyer,
+    error::{Error, Stop},
+    life::{Account, Stage},
+};
+
+/// How many deals a status lists.
+const LATEST_DEALS: u64 = 50;
 
 /// The buyer's state and sums, over the life of its books. Money is in millionths of a dollar.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,23 +55,6 @@ pub enum State {
     Stopped,
 }
 
-/// Where a deal is in its life. It only moves down this list.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stage {
-    /// Its terms are signed.
-    #[default]
-    Opening,
-    /// It is on chain, and the seller is being screened.
-    Screening,
-    /// It takes the agent's requests.
-    Active,
-    /// It takes no more orders.
-    Closing,
-    /// Its money is back in the parties' accounts.
-    Settled,
-}
-
 /// One deal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DealStatus {
@@ -91,66 +80,50 @@ pub struct DealStatus {
     pub evidence: Option<Evidence>,
 }
 
-/// Where an audited deal's bets stand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Evidence {
-    /// The items that the screen has taken.
-    pub screened: u32,
-    /// The audit's challenges so far.
-    pub audited: u32,
-    /// The releases that they have earned.
-    pub releases: u32,
-    /// How far the evidence is toward the next release, from 0 to 100.
-    pub toward_release: u8,
-    /// How far it is toward a deficit, from 0 to 100.
-    pub toward_deficit: u8,
-}
-
 impl Buyer {
     /// The state and the sums.
     pub async fn status(&self) -> Result<Status, Error> {
-        let stop = self.stop.lock().clone();
-        let (state, detail) = match (&stop, self.lanes.awaited(), self.lanes.last_failure()) {
+        let (context, seller) = (&self.context, self.seller());
+        let stop = seller.record().stop();
+        let (state, detail) = match (&stop, seller.lanes.awaited(), seller.lanes.last_failure()) {
             (Some(Stop { detail, .. }), ..) => (State::Stopped, Some(detail.clone())),
             (_, Some(progress), _) => (State::Screening, Some(progress)),
-            _ if self.purse.is_exhausted() => (State::Stopped, Some("the budget is spent".into())),
+            _ if context.budget.is_exhausted() => {
+                (State::Stopped, Some("the budget is spent".into()))
+            }
             (_, _, Some(error @ Error::Unauditable(_))) => {
                 (State::Stopped, Some(error.to_string()))
             }
             (_, _, failure) => (State::Buying, failure.map(|error| error.to_string())),
         };
-        let mut deals = self.books.latest_deals().await?;
-        for status in &mut deals {
-            status.evidence = self.lanes.deal(status.id).as_ref().and_then(evidence);
-        }
-        let (failed_check, budget) = (stop.map(|stop| stop.check), self.config.budget.0);
-        Ok(Status { state, detail, failed_check, budget, deals, ..self.books.totals().await? })
+        let deals = context.books.latest_deals(LATEST_DEALS).await?;
+        let deals = deals.into_iter().map(|(id, signed, account)| DealStatus {
+            id,
+            model: signed.terms.model,
+            stage: account.stage,
+            audited: signed.terms.audit.poolSize > 0,
+            disputed: account.is_disputed(),
+            deposit: account.deposit,
+            premium: account.premium,
+            billed: account.billed,
+            paid: account.released,
+            evidence: self.deal(id).and_then(|deal| deal.read(|life| life.auditor().evidence())),
+        });
+        let accounts = context.books.accounts().await?;
+        let sum = |part: fn(&Account) -> u64| accounts.iter().map(part).sum();
+        Ok(Status {
+            state,
+            detail,
+            failed_check: stop.map(|stop| stop.check),
+            requests: sum(|account| account.requests),
+            challenges: sum(|account| account.challenges),
+            budget: context.config.budget.0,
+            spent: sum(Account::spent),
+            held: sum(Account::held),
+            released: sum(Account::released_for_work),
+            refunded: sum(Account::refunded),
+            slashed: sum(|account| account.slashed),
+            deals: deals.collect(),
+        })
     }
-
-    /// A verified purchase, in the form that `earnest verify` reads.
-    pub async fn receipt(&self, id: ReceiptId) -> Result<Option<ReceiptFile>, Error> {
-        let stored = self.books.purchase(id, self.escrow.domain()).await?;
-        Ok(stored.map(|(manifest, purchase)| ReceiptFile::new(&manifest, purchase)))
-    }
-
-    /// A deal's dispute if it has one, and otherwise its evidence of effort so far.
-    pub async fn bundle(&self, id: B256) -> Result<Option<Bundle>, Error> {
-        if let Some(bundle) = self.books.dispute(id).await? {
-            return Ok(Some(bundle));
-        }
-        let Some(deal) = self.load(id).await? else { return Ok(None) };
-        let Some(dossier) = self.dossier(&deal) else { return Ok(None) };
-        let bundle = dossier.effort(self.books.challenges(id, true).await?);
-        bundle.map(Some).map_err(unauditable)
-    }
-}
-
-fn evidence(deal: &Deal) -> Option<Evidence> {
-    deal.ledger().scores.as_ref().map(|scores| Evidence {
-        screened: scores.screen.items(),
-        audited: scores.bets.t(),
-        releases: scores.releases,
-        toward_release: scores.bets.release_percent(),
-        toward_deficit: scores.bets.deficit_percent(),
-    })
 }

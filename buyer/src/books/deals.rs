@@ -1,110 +1,171 @@
 //! Deals in the books.
 
 use earnest_books::{
-    Error, Row,
+    Connection, Error, Json, Query,
     blobs::{self, Key, Kind},
     query,
 };
-use earnest_escrow::{DealState, Phase};
 use earnest_evidence::{
-    beacon::Pulse,
-    dispute::{Bundle, SignedTerms},
-    item::Item,
+    beacon::{Chain, Pulse},
+    dispute::{Bundle, Dossier, SignedTerms},
+    pool::Pool,
 };
-use earnest_harness::SignedManifest;
-use earnest_signed::B256;
+use earnest_harness::{Manifest, SignedManifest};
+use earnest_signed::{B256, Domain, Terms};
+use serde::Deserialize;
 
 use super::Books;
 use crate::{
-    DealStatus, Stage, Status,
-    deal::{Deal, Ledger},
+    audit::{Auditor, Shape},
+    life::{Account, Entry, Stage},
 };
 
-const STAGES: [Stage; 5] =
-    [Stage::Opening, Stage::Screening, Stage::Active, Stage::Closing, Stage::Settled];
+/// A statement with an [`Account`]'s columns between its two parts.
+macro_rules! with_account {
+    ($before:literal, $after:literal) => {
+        query(concat!(
+            $before,
+            " stage, faulted, deposit, premium, max_price, billed, overhead, released, slashed, requests, challenges ",
+            $after
+        ))
+    };
+}
 
-/// How many deals a status lists.
-const LATEST_DEALS: u64 = 50;
-
-/// A deal as it is stored.
-pub(crate) struct Record {
+/// What never changes about a deal.
+pub(crate) struct Agreed {
+    pub(crate) id: B256,
+    /// Which requests it serves.
     pub(crate) lane: String,
     pub(crate) signed: SignedTerms,
-    pub(crate) manifest: SignedManifest,
-    pub(crate) items: Option<Vec<Item>>,
-    pub(crate) shape: Option<[u8; 32]>,
+    pub(crate) manifest: Manifest,
+}
+
+/// A deal as it is stored.
+pub(crate) struct StoredDeal {
+    pub(crate) agreed: Agreed,
+    pub(crate) account: Account,
+    /// Its items, unless it has none or they have been deleted.
+    pub(crate) pool: Option<Pool>,
+    pub(crate) shape: Option<Shape>,
     pub(crate) pulse: Option<Pulse>,
-    pub(crate) ledger: Ledger,
+}
+
+#[derive(Deserialize)]
+struct DealRow {
+    lane: String,
+    signed: Json<SignedTerms>,
+    manifest: Json<SignedManifest>,
+    shape: Json<Option<B256>>,
+    pulse: Json<Option<Pulse>>,
+}
+
+impl Agreed {
+    pub(crate) fn terms(&self) -> &Terms {
+        &self.signed.terms
+    }
+
+    /// All but the purchases that a bundle about the deal's challenges is made from.
+    pub(crate) fn dossier<'a>(
+        &'a self,
+        chain: &'a Chain,
+        pulse: &'a Pulse,
+        pool: &'a Pool,
+    ) -> Dossier<'a> {
+        Dossier { manifest: &self.manifest, terms: &self.signed, chain, pulse, pool }
+    }
+}
+
+impl StoredDeal {
+    /// Its dossier, once the beacon has ordered its pool.
+    pub(crate) fn dossier<'a>(&'a self, chain: &'a Chain) -> Option<Dossier<'a>> {
+        Some(self.agreed.dossier(chain, self.pulse.as_ref()?, self.pool.as_ref()?))
+    }
 }
 
 impl Books {
     /// `items` is the JSON of the pool's items, or empty.
-    pub(crate) async fn add_deal(&self, deal: &Deal, items: Vec<u8>) -> Result<(), Error> {
-        let insert = query(
-            "INSERT INTO deals (id, lane, signed, manifest, shape, deposit, premium, max_price)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-        )
-        .bind(deal.id)
-        .bind(deal.lane.clone())
-        .json(&deal.signed)
-        .json(deal.manifest.signed())
-        .json(&deal.shape.map(B256::new))
-        .bind(deal.terms().deposit)
-        .bind(deal.terms().premium)
-        .bind(deal.ledger().max_price);
+    pub(crate) async fn add_deal(
+        &self,
+        deal: &Agreed,
+        account: &Account,
+        auditor: &Auditor,
+        items: Vec<u8>,
+    ) -> Result<(), Error> {
+        let insert = with_account!(
+            "INSERT INTO deals (id,",
+            ", lane, signed, manifest, shape)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"
+        );
+        let insert = bind_account(insert.bind(deal.id), account)
+            .bind(&*deal.lane)
+            .json(&deal.signed)
+            .json(deal.manifest.signed())
+            .json(&auditor.shape().map(B256::new));
         let key = key(deal.id, Kind::Pool);
-        self.db
-            .write(move |db| {
-                insert.execute(db)?;
-                key.put(db, &[items.into()])
-            })
-            .await
+        self.db.write(move |db| insert.execute(db).and_then(|_| key.put(db, &[items.into()]))).await
     }
 
-    pub(crate) async fn deal(&self, id: B256) -> Result<Option<Record>, Error> {
+    pub(crate) async fn deal(
+        &self,
+        id: B256,
+        domain: &Domain,
+    ) -> Result<Option<StoredDeal>, Error> {
         let select = query("SELECT * FROM deals WHERE id = $1").bind(id);
-        let Some(row) = self.db.optional(select).await? else { return Ok(None) };
-        let (last_number, window) = self.window(id).await?;
-        let mut ledger = Ledger::new(row.number("deposit")?, row.number("max_price")?);
-        ledger.stage = stage(&row)?;
-        (ledger.billed, ledger.released) = (row.number("billed")?, row.number("released")?);
-        (ledger.requests, ledger.faulted) = (row.number("requests")?, row.number("faulted")? > 0);
-
+        let Some((row, account)) = self.db.fetch_optional::<(DealRow, _)>(select).await? else {
+            return Ok(None);
+        };
+        let damaged = |cause: &dyn std::fmt::Display| Error::new(format!("deal {id}: {cause}"));
+        let manifest = Manifest::open(row.manifest.0, domain).map_err(|error| damaged(&error))?;
         let items = self.blob(key(id, Kind::Pool)).await?;
         let items = (!items.is_empty()).then(|| serde_json::from_slice(&items)).transpose()?;
-        Ok(Some(Record {
-            lane: row.text("lane")?.unwrap_or_default().into(),
-            signed: row.json("signed")?,
-            manifest: row.json("manifest")?,
-            shape: row.json::<Option<B256>>("shape")?.map(|shape| shape.0),
-            pulse: row.json("pulse")?,
-            ledger: ledger.restore(last_number, window),
-            items,
+        Ok(Some(StoredDeal {
+            agreed: Agreed { id, lane: row.lane, signed: row.signed.0, manifest },
+            account,
+            pool: items.map(Pool::new).transpose().map_err(|error| damaged(&error))?,
+            shape: row.shape.0.map(|shape| shape.0),
+            pulse: row.pulse.0,
         }))
     }
 
     /// The deals that are not settled, oldest first.
     pub(crate) async fn unsettled(&self) -> Result<Vec<B256>, Error> {
-        let rows =
-            self.db.all(query("SELECT id FROM deals WHERE stage < 4 ORDER BY rowid")).await?;
-        rows.iter().map(|row| row.id("id")).collect()
+        let select = query("SELECT id FROM deals WHERE stage <> $1 ORDER BY rowid");
+        self.db.fetch_all(select.bind(Stage::Settled as u64)).await
     }
 
-    pub(crate) async fn set_stage(&self, id: B256, stage: Stage) -> Result<(), Error> {
-        self.update("UPDATE deals SET stage = MAX(stage, $2) WHERE id = $1", id, stage as u64).await
+    /// The account of every deal there has been.
+    pub(crate) async fn accounts(&self) -> Result<Vec<Account>, Error> {
+        self.db.fetch_all(with_account!("SELECT", "FROM deals")).await
     }
 
-    pub(crate) async fn set_deposit(&self, id: B256, deposit: u64) -> Result<(), Error> {
-        self.update("UPDATE deals SET deposit = $2 WHERE id = $1", id, deposit).await
+    /// Up to `count` deals, newest first.
+    pub(crate) async fn latest_deals(
+        &self,
+        count: u64,
+    ) -> Result<Vec<(B256, SignedTerms, Account)>, Error> {
+        #[derive(Deserialize)]
+        struct Head {
+            id: B256,
+            signed: Json<SignedTerms>,
+        }
+
+        let select = with_account!("SELECT id, signed,", "FROM deals ORDER BY rowid DESC LIMIT $1");
+        let rows: Vec<(Head, _)> = self.db.fetch_all(select.bind(count)).await?;
+        Ok(rows.into_iter().map(|(head, account)| (head.id, head.signed.0, account)).collect())
     }
 
-    pub(crate) async fn release(&self, id: B256, total: u64) -> Result<(), Error> {
-        self.update(
-            "UPDATE deals SET released = MAX(released, $2) WHERE id = $1 AND stage < 4",
-            id,
-            total,
-        )
-        .await
+    /// Posts an entry to a deal's account. A settlement also gives up on the orders that have not ended.
+    pub(crate) async fn post(&self, id: B256, entry: Entry) -> Result<(), Error> {
+        let give_up =
+            query("UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'");
+        self.db
+            .write(move |db| {
+                if post(db, id, entry)?.is_settled() {
+                    give_up.bind(id).execute(db)?;
+                }
+                Ok(())
+            })
+            .await
     }
 
     pub(crate) async fn set_pulse(&self, id: B256, pulse: &Pulse) -> Result<(), Error> {
@@ -112,15 +173,11 @@ impl Books {
         self.db.execute(update.json(pulse)).await.map(drop)
     }
 
-    /// Marks a deal as disputed, and keeps the first bundle that proves it.
-    pub(crate) async fn fault(&self, id: B256, bundle: Option<&Bundle>) -> Result<(), Error> {
-        let bundle = bundle.map(serde_json::to_vec).transpose()?.unwrap_or_default();
+    /// Keeps the first bundle that proves a fault in a deal.
+    pub(crate) async fn add_dispute(&self, id: B256, bundle: &Bundle) -> Result<(), Error> {
+        let (key, bundle) = (key(id, Kind::Dispute), serde_json::to_vec(bundle)?);
         self.db
-            .write(move |db| {
-                query("UPDATE deals SET faulted = 1 WHERE id = $1").bind(id).execute(db)?;
-                let key = key(id, Kind::Dispute);
-                if key.exists(db)? { Ok(()) } else { key.put(db, &[bundle.into()]) }
-            })
+            .write(move |db| if key.exists(db)? { Ok(()) } else { key.put(db, &[bundle.into()]) })
             .await
     }
 
@@ -129,90 +186,52 @@ impl Books {
         Ok((!bundle.is_empty()).then(|| serde_json::from_slice(&bundle)).transpose()?)
     }
 
-    /// Ends a deal with what the chain paid. Returns what its receipts came to.
-    pub(crate) async fn settled(&self, id: B256, chain: &DealState) -> Result<u64, Error> {
-        let give_up =
-            query("UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'");
-        let give_up = give_up.bind(id);
-        let update = query(
-            "UPDATE deals SET stage = 4, released = $2, slashed = $3, premium = premium * $4 WHERE id = $1
-             RETURNING billed",
-        );
-        let opened = chain.phase != Phase::Unopened;
-        let update = update.bind(id).bind(chain.paid).bind(chain.slashed).bind(opened);
-        self.db.write(|db| give_up.execute(db).and_then(|_| update.one(db)?.number("billed"))).await
-    }
-
     pub(crate) async fn delete_settled_blobs(&self) -> Result<(), Error> {
         let select = query(
-            "SELECT id FROM deals WHERE stage = 4 AND EXISTS (SELECT 1 FROM blobs WHERE deal = id)",
+            "SELECT id FROM deals WHERE stage = $1 AND EXISTS (SELECT 1 FROM blobs WHERE deal = id)",
         );
-        for row in self.db.all(select).await? {
-            blobs::delete(&self.db, row.id("id")?).await?;
+        for id in self.db.fetch_all(select.bind(Stage::Settled as u64)).await? {
+            blobs::delete(&self.db, id).await?;
         }
         Ok(())
     }
+}
 
-    /// A status with only its counts and sums.
-    pub(crate) async fn totals(&self) -> Result<Status, Error> {
-        let select = query(
-            "SELECT COALESCE(SUM(requests), 0) AS requests, COALESCE(SUM(challenges), 0) AS challenges,
-                COALESCE(SUM(premium + MAX(billed, released)), 0) AS spent,
-                COALESCE(SUM(billed - released) FILTER (WHERE stage < 4), 0) AS held,
-                COALESCE(SUM(MAX(released - overhead, 0)), 0) AS released,
-                COALESCE(SUM(MAX(billed - released, 0)) FILTER (WHERE stage = 4), 0) AS refunded,
-                COALESCE(SUM(slashed), 0) AS slashed
-             FROM deals",
-        );
-        let row = self.db.one(select).await?;
-        Ok(Status {
-            requests: row.number("requests")?,
-            challenges: row.number("challenges")?,
-            spent: row.number("spent")?,
-            held: row.number("held")?,
-            released: row.number("released")?,
-            refunded: row.number("refunded")?,
-            slashed: row.number("slashed")?,
-            ..Status::default()
-        })
-    }
+/// The one way in which a deal's sums change in the books.
+pub(super) fn post(db: &mut dyn Connection, id: B256, entry: Entry) -> Result<Account, Error> {
+    let mut account: Account =
+        with_account!("SELECT", "FROM deals WHERE id = $1").bind(id).fetch_one(db)?;
+    account.post(entry);
+    let update = with_account!(
+        "UPDATE deals SET (",
+        ") = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) WHERE id = $1"
+    );
+    bind_account(update.bind(id), &account).execute(db)?;
+    Ok(account)
+}
 
-    pub(crate) async fn latest_deals(&self) -> Result<Vec<DealStatus>, Error> {
-        let select = query(
-            "SELECT id, signed, stage, faulted, deposit, premium, billed, released FROM deals
-             ORDER BY rowid DESC LIMIT $1",
-        );
-        let rows = self.db.all(select.bind(LATEST_DEALS)).await?;
-        let deals = rows.iter().map(|row| {
-            let SignedTerms { terms, .. } = row.json("signed")?;
-            Ok(DealStatus {
-                id: row.id("id")?,
-                model: terms.model,
-                stage: stage(row)?,
-                audited: terms.audit.poolSize > 0,
-                disputed: row.number("faulted")? > 0,
-                deposit: row.number("deposit")?,
-                premium: row.number("premium")?,
-                billed: row.number("billed")?,
-                paid: row.number("released")?,
-                evidence: None,
-            })
-        });
-        deals.collect()
-    }
-
-    async fn update(&self, sql: &'static str, id: B256, value: u64) -> Result<(), Error> {
-        self.db.execute(query(sql).bind(id).bind(value)).await.map(drop)
-    }
+fn bind_account(query: Query, account: &Account) -> Query {
+    let Account {
+        stage,
+        fault,
+        deposit,
+        premium,
+        max_price,
+        billed,
+        overhead,
+        released,
+        slashed,
+        requests,
+        challenges,
+    } = *account;
+    let (stage, fault) = (stage as u64, fault as u64);
+    let columns = [
+        stage, fault, deposit, premium, max_price, billed, overhead, released, slashed, requests,
+        challenges,
+    ];
+    columns.into_iter().fold(query, Query::bind)
 }
 
 fn key(deal: B256, kind: Kind) -> Key {
     Key { deal, kind, number: 0 }
-}
-
-fn stage(row: &Row) -> Result<Stage, Error> {
-    STAGES
-        .get(row.number("stage")? as usize)
-        .copied()
-        .ok_or_else(|| Error::new("a deal's stage is unknown"))
 }

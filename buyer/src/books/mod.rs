@@ -1,18 +1,24 @@
 //! The buyer's books.
 
+mod calibrations;
 mod deals;
 mod history;
 mod orders;
-pub(crate) mod records;
+mod records;
 
 use bytes::Bytes;
-use earnest_books::{Error, blobs, query};
-use earnest_signed::{Address, B256};
+use earnest_books::{Error, Json, blobs, query};
+use earnest_signed::Address;
 
-pub(crate) use self::orders::Earlier;
-use crate::{Stop, calibrate::Measured};
+pub use self::records::{DealRecord, Records};
+pub(crate) use self::{
+    calibrations::Measured,
+    deals::{Agreed, StoredDeal},
+    orders::{OrderState, Placed},
+};
+use crate::error::Stop;
 
-const MIGRATIONS: [&str; 2] = [blobs::TABLE, include_str!("1.sql")];
+const MIGRATIONS: [&str; 3] = [blobs::TABLE, include_str!("1.sql"), include_str!("2.sql")];
 
 pub(crate) struct Books {
     db: earnest_books::Books,
@@ -30,7 +36,7 @@ impl Books {
 
     pub(crate) async fn stop(&self, seller: Address) -> Result<Option<Stop>, Error> {
         let select = query("SELECT stop FROM stops WHERE seller = $1").bind(seller);
-        self.db.optional(select).await?.map(|row| row.json("stop")).transpose()
+        Ok(self.db.fetch_optional(select).await?.map(|Json(stop)| stop))
     }
 
     pub(crate) async fn add_stop(&self, seller: Address, stop: &Stop) -> Result<(), Error> {
@@ -38,27 +44,8 @@ impl Books {
         self.db.execute(insert.bind(seller).json(stop)).await.map(drop)
     }
 
-    /// Forgets the stop, and each calibration that found no gap.
-    pub(crate) async fn resume(&self, seller: Address) -> Result<(), Error> {
-        self.db.execute(query("DELETE FROM calibrations WHERE found_gap = 0")).await?;
+    pub(crate) async fn remove_stop(&self, seller: Address) -> Result<(), Error> {
         self.db.execute(query("DELETE FROM stops WHERE seller = $1").bind(seller)).await.map(drop)
-    }
-
-    pub(crate) async fn measured(&self, questions: B256) -> Result<Option<Measured>, Error> {
-        let select =
-            query("SELECT measured FROM calibrations WHERE questions = $1").bind(questions);
-        self.db.optional(select).await?.map(|row| row.json("measured")).transpose()
-    }
-
-    pub(crate) async fn set_measured(
-        &self,
-        questions: B256,
-        measured: &Measured,
-    ) -> Result<(), Error> {
-        let insert =
-            query("INSERT OR REPLACE INTO calibrations VALUES ($1, $2, $3)").bind(questions);
-        let insert = insert.json(measured).bind(matches!(measured, Measured::Gap(_)));
-        self.db.execute(insert).await.map(drop)
     }
 
     async fn blob(&self, key: blobs::Key) -> Result<Bytes, Error> {

@@ -4,38 +4,90 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 use earnest_books::{
-    Error, Query, Row,
+    Connection, Error, Json, Query,
     blobs::{Key, Kind},
+    purchases::StoredOrder,
     query,
 };
 use earnest_evidence::audit::Outcome;
-use earnest_harness::{Manifest, Purchase};
+use earnest_harness::{Manifest, Purchase, SignedManifest};
 use earnest_llm::Call;
 use earnest_service::unix_time;
 use earnest_signed::{B256, Domain, Order, Signed};
+use serde::Deserialize;
 
-use super::Books;
+use super::{Books, deals::post};
 use crate::{
-    ReceiptId,
-    deal::identity,
-    order::{Placed, Purpose},
+    audit::Purpose,
+    life::{Entry, Orders, Sale, Slot},
+    priced::Priced,
+    reply::ReceiptId,
 };
 
 /// How far back an SDK's retry looks for its first try: in time, and in orders.
 const RETRY_SECONDS: u64 = 15 * 60;
 const RETRY_ORDERS: u64 = 50_000;
 
-/// What became of the order that an earlier try placed.
-pub(crate) enum Earlier {
+/// An order that is in the books.
+pub(crate) struct Placed {
+    pub(crate) order: Signed<Order>,
+    pub(crate) purpose: Purpose,
+    pub(crate) request: Priced,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum OrderState {
     Pending,
     Verified,
     Unanswered,
 }
 
+/// The columns `purpose` and `position`.
+#[derive(Deserialize)]
+struct PurposeRow {
+    purpose: PurposeName,
+    position: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum PurposeName {
+    Request,
+    Calibration,
+    Screen,
+    Audit,
+}
+
+#[derive(Deserialize)]
+struct GradeRow {
+    outcome: Option<GradeName>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum GradeName {
+    Pass,
+    Fail,
+    Missing,
+}
+
+impl Placed {
+    pub(crate) fn id(&self) -> ReceiptId {
+        ReceiptId { deal: self.order.message.deal, number: self.order.message.number }
+    }
+}
+
 impl Books {
-    /// Books an order before it is sent, so that no number or item is ever used twice.
-    pub(crate) async fn add_order(&self, placed: &Placed, retry: u32) -> Result<(), Error> {
-        let (order, call) = (&placed.order.message, placed.request.call.clone());
+    /// Books an order before it is sent, so that no number or item is ever used twice. `digest` is
+    /// its request's, or its item's identity.
+    pub(crate) async fn add_order(
+        &self,
+        placed: &Placed,
+        digest: B256,
+        retry: u32,
+    ) -> Result<(), Error> {
+        let call = placed.request.call.clone();
         let (purpose, position) = match placed.purpose {
             Purpose::Request => ("request", 0),
             Purpose::Calibration => ("calibration", 0),
@@ -52,68 +104,50 @@ impl Books {
         .bind(unix_time())
         .json(&placed.order)
         .json(&Call { body: Bytes::new(), ..call.clone() })
-        .bind(placed.deal.item(placed.purpose).map_or(order.request, |(item, _)| identity(item)))
+        .bind(digest)
         .bind(retry)
-        .bind(order.maxPrice);
+        .bind(placed.order.message.maxPrice);
         let key = key(placed.id(), Kind::Request);
-        self.db
-            .write(move |db| {
-                insert.execute(db)?;
-                key.put(db, &[call.body])
-            })
-            .await
+        self.db.write(move |db| insert.execute(db).and_then(|_| key.put(db, &[call.body]))).await
     }
 
-    /// Books a verified receipt with its evidence, and its release if it is paid at once.
+    /// Books a verified receipt with its evidence. False if the order had been given up.
     pub(crate) async fn verified(
         &self,
-        placed: &Placed,
-        delivery: &[Bytes],
-        price: u64,
-        outcome: Outcome,
-    ) -> Result<(), Error> {
-        let (id, delivery) = (placed.id(), delivery.to_vec());
-        let order = of_order(
-            "UPDATE orders SET state = 'verified', price = $3, outcome = COALESCE(outcome, $4)
-             WHERE deal = $1 AND number = $2 AND state = 'pending'",
-            id,
-        );
-        let order = order.bind(price).bind(if outcome == Outcome::Pass { "pass" } else { "fail" });
-        let is_overhead = matches!(placed.purpose, Purpose::Calibration | Purpose::Screen(_));
-        let deal = query(
-            "UPDATE deals SET billed = billed + $2, released = released + $2 * $3, overhead = overhead + $2 * $4,
-                requests = requests + $5, challenges = challenges + 1 - $5, max_price = MAX(max_price, $6)
-             WHERE id = $1",
-        )
-        .bind(id.deal)
-        .bind(price)
-        .bind(placed.is_paid_at_once())
-        .bind(is_overhead)
-        .bind(placed.purpose == Purpose::Request)
-        .bind(placed.order.message.maxPrice);
+        id: ReceiptId,
+        sale: Sale,
+        grade: Option<Outcome>,
+        delivery: Vec<Bytes>,
+    ) -> Result<bool, Error> {
+        let update = "UPDATE orders SET state = 'verified', price = $3
+                      WHERE deal = $1 AND number = $2 AND state = 'pending'";
         self.db
             .write(move |db| {
-                if order.execute(db)? > 0 {
-                    deal.execute(db)?;
-                    key(id, Kind::Delivery).put(db, &delivery)?;
+                if of_order(update, id).bind(sale.price).execute(db)? == 0 {
+                    return Ok(state(db, id)? == OrderState::Verified);
                 }
-                Ok(())
+                grade.map_or(Ok(()), |grade| set_grade(db, id, grade))?;
+                post(db, id.deal, Entry::Sold(sale))?;
+                key(id, Kind::Delivery).put(db, &delivery)?;
+                Ok(true)
             })
             .await
     }
 
     /// Books an order as having ended with no answer and no price.
     pub(crate) async fn unanswered(&self, id: ReceiptId) -> Result<(), Error> {
-        let update =
-            "UPDATE orders SET state = 'unanswered', outcome = COALESCE(outcome, 'missing')
-                      WHERE deal = $1 AND number = $2 AND state = 'pending'";
-        self.db.execute(of_order(update, id)).await.map(drop)
+        let update = "UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND number = $2 AND state = 'pending'";
+        self.db
+            .write(move |db| {
+                of_order(update, id).execute(db)?;
+                set_grade(db, id, Outcome::Missing)
+            })
+            .await
     }
 
-    /// Grades an order as missing, and leaves it pending.
+    /// Grades a challenge as missing, and leaves it pending.
     pub(crate) async fn missing(&self, id: ReceiptId) -> Result<(), Error> {
-        let update = "UPDATE orders SET outcome = COALESCE(outcome, 'missing') WHERE deal = $1 AND number = $2";
-        self.db.execute(of_order(update, id)).await.map(drop)
+        self.db.write(move |db| set_grade(db, id, Outcome::Missing)).await
     }
 
     /// The latest order for this request that no equal retry has been given, so that each of
@@ -130,10 +164,9 @@ impl Books {
         let latest = latest.bind(request).bind(retry);
         let latest = latest.bind(unix_time() - RETRY_SECONDS).bind(RETRY_ORDERS);
         // A reader does the search, so that other orders are booked meanwhile.
-        while let Some(row) = self.db.optional(latest.clone()).await? {
+        while let Some(id) = self.db.fetch_optional(latest.clone()).await? {
             let claim =
                 "UPDATE orders SET retry = $3 WHERE deal = $1 AND number = $2 AND retry < $3";
-            let id = receipt_id(&row)?;
             if self.db.execute(of_order(claim, id).bind(retry)).await? > 0 {
                 return Ok(Some(id));
             }
@@ -141,13 +174,8 @@ impl Books {
         Ok(None)
     }
 
-    pub(crate) async fn earlier(&self, id: ReceiptId) -> Result<Earlier, Error> {
-        let select = of_order("SELECT state FROM orders WHERE deal = $1 AND number = $2", id);
-        Ok(match self.db.one(select).await?.text("state")? {
-            Some("pending") => Earlier::Pending,
-            Some("verified") => Earlier::Verified,
-            _ => Earlier::Unanswered,
-        })
+    pub(crate) async fn order_state(&self, id: ReceiptId) -> Result<OrderState, Error> {
+        self.db.read(move |db| state(db, id)).await
     }
 
     /// A verified purchase and its manifest, unless its prompts have been deleted.
@@ -157,13 +185,17 @@ impl Books {
         domain: Domain,
     ) -> Result<Option<(Manifest, Purchase)>, Error> {
         let select = of_order(
-            "SELECT deal, number, orders.signed, request, manifest FROM orders JOIN deals ON deals.id = deal
+            "SELECT manifest, orders.signed, request FROM orders JOIN deals ON deals.id = deal
              WHERE deal = $1 AND number = $2",
             id,
         );
-        let Some(row) = self.db.optional(select).await? else { return Ok(None) };
-        let manifest = Manifest::open(row.json("manifest")?, &domain).map_err(Error::new)?;
-        Ok(self.read_purchase(&row).await?.map(|purchase| (manifest, purchase)))
+        let read = move |db: &mut dyn Connection| {
+            let row: Option<(Json<SignedManifest>, StoredOrder)> = select.fetch_optional(db)?;
+            let Some((Json(manifest), order)) = row else { return Ok(None) };
+            let manifest = Manifest::open(manifest, &domain).map_err(Error::new)?;
+            Ok(order.purchase(db, id.deal, id.number)?.map(|purchase| (manifest, purchase)))
+        };
+        self.db.read(read).await
     }
 
     /// The screen's purchases and the audit's, with or without the audit's passes.
@@ -173,14 +205,17 @@ impl Books {
         with_passes: bool,
     ) -> Result<Vec<Purchase>, Error> {
         let select = query(
-            "SELECT deal, number, signed, request FROM orders INDEXED BY drawn_items WHERE deal = $1 AND position > 0
+            "SELECT number, signed, request FROM orders INDEXED BY drawn_items WHERE deal = $1 AND position > 0
              AND state = 'verified' AND ($2 OR purpose = 'screen' OR outcome <> 'pass')",
         );
-        let mut purchases = Vec::new();
-        for row in self.db.all(select.bind(deal).bind(with_passes)).await? {
-            purchases.extend(self.read_purchase(&row).await?);
-        }
-        Ok(purchases)
+        let read = move |db: &mut dyn Connection| {
+            let rows: Vec<(u64, StoredOrder)> =
+                select.bind(deal).bind(with_passes).fetch_all(db)?;
+            rows.into_iter()
+                .filter_map(|(number, order)| order.purchase(db, deal, number).transpose())
+                .collect()
+        };
+        self.db.read(read).await
     }
 
     /// Each drawn item with its grade so far: the screen's in order, and then the audit's.
@@ -192,28 +227,26 @@ impl Books {
             "SELECT purpose, position, outcome FROM orders INDEXED BY drawn_items WHERE deal = $1 AND position > 0
              ORDER BY purpose DESC, position",
         );
-        let rows = self.db.all(select.bind(deal)).await?;
-        let outcome = |grade: &str| match grade {
-            "pass" => Outcome::Pass,
-            "fail" => Outcome::Fail,
-            _ => Outcome::Missing,
-        };
-        rows.iter().map(|row| Ok((purpose(row)?, row.text("outcome")?.map(outcome)))).collect()
+        let rows: Vec<(PurposeRow, GradeRow)> = self.db.fetch_all(select.bind(deal)).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(purpose, grade)| (purpose.into(), grade.outcome.map(Into::into)))
+            .collect())
     }
 
-    /// The [`identity`] of each item that any deal has sent.
+    /// The identity of each item that any deal has sent.
     pub(crate) async fn items_sent(&self) -> Result<HashSet<B256>, Error> {
         let select = query("SELECT digest FROM orders INDEXED BY drawn_items WHERE position > 0");
-        self.db.all(select).await?.iter().map(|row| row.id("digest")).collect()
+        Ok(self.db.fetch_all(select).await?.into_iter().collect())
     }
 
     /// About how much of a bundle a deal's orders would take: each body three times, and all in base64.
     pub(crate) async fn bundle_bytes(&self, deal: B256) -> Result<u64, Error> {
         let select = query(
-            "SELECT COALESCE(SUM(LENGTH(bytes) * (1 + 2 * (kind = $2)) * 4 / 3 + 2048), 0) AS bytes
+            "SELECT COALESCE(SUM(LENGTH(bytes) * (1 + 2 * (kind = $2)) * 4 / 3 + 2048), 0)
              FROM blobs WHERE deal = $1 AND number > 0",
         );
-        self.db.one(select.bind(deal).bind(Kind::Request as u64)).await?.number("bytes")
+        self.db.fetch_one(select.bind(deal).bind(Kind::Request as u64)).await
     }
 
     /// The orders that have not ended.
@@ -222,51 +255,57 @@ impl Books {
         deal: B256,
     ) -> Result<Vec<(Signed<Order>, Purpose, Call)>, Error> {
         let select = query(
-            "SELECT * FROM orders INDEXED BY pending_orders WHERE deal = $1 AND state = 'pending'",
+            "SELECT number, purpose, position, signed, request FROM orders INDEXED BY pending_orders
+             WHERE deal = $1 AND state = 'pending'",
         );
-        let mut pending = Vec::new();
-        for row in self.db.all(select.bind(deal)).await? {
-            pending.push((row.json("signed")?, purpose(&row)?, self.read_call(&row).await?));
-        }
-        Ok(pending)
+        let read = move |db: &mut dyn Connection| {
+            let rows: Vec<(u64, PurposeRow, StoredOrder)> = select.bind(deal).fetch_all(db)?;
+            let with_body = |(number, purpose, order): (_, PurposeRow, StoredOrder)| {
+                order.read(db, deal, number).map(|(order, call)| (order, purpose.into(), call))
+            };
+            rows.into_iter().map(with_body).collect()
+        };
+        self.db.read(read).await
     }
 
-    /// The last number, and each order from the first pending one on, as a ledger is restored from them.
-    pub(super) async fn window(
-        &self,
-        deal: B256,
-    ) -> Result<(u64, Vec<(u64, Result<u64, u64>)>), Error> {
-        let last =
-            query("SELECT COALESCE(MAX(number), 0) AS last FROM orders WHERE deal = $1").bind(deal);
-        let select = query(
+    /// Where a deal's orders stand. Those that have not ended count as in flight.
+    pub(crate) async fn orders(&self, deal: B256) -> Result<Orders, Error> {
+        #[derive(Deserialize)]
+        struct SlotRow {
+            number: u64,
+            state: OrderState,
+            price: u64,
+            max_price: u64,
+        }
+
+        let last = query("SELECT COALESCE(MAX(number), 0) FROM orders WHERE deal = $1").bind(deal);
+        let window = query(
             "SELECT number, state, price, max_price FROM orders WHERE deal = $1 AND number >=
              (SELECT MIN(number) FROM orders INDEXED BY pending_orders WHERE deal = $1 AND state = 'pending')",
         );
-        let mut window = Vec::new();
-        for row in self.db.all(select.bind(deal)).await? {
-            let pending = row.text("state")? == Some("pending");
-            window.push((
-                row.number("number")?,
-                if pending { Err(row.number("max_price")?) } else { Ok(row.number("price")?) },
-            ));
-        }
-        Ok((self.db.one(last).await?.number("last")?, window))
+        let slot = |row: SlotRow| match row.state {
+            OrderState::Pending => (row.number, Slot::InFlight(row.max_price)),
+            OrderState::Verified | OrderState::Unanswered => (row.number, Slot::Ended(row.price)),
+        };
+        let window = self.db.fetch_all(window.bind(deal)).await?;
+        Ok(Orders::restore(self.db.fetch_one(last).await?, window.into_iter().map(slot)))
     }
+}
 
-    async fn read_call(&self, row: &Row) -> Result<Call, Error> {
-        let body = self.blob(key(receipt_id(row)?, Kind::Request)).await?;
-        Ok(Call { body, ..row.json("request")? })
-    }
+fn state(db: &mut dyn Connection, id: ReceiptId) -> Result<OrderState, Error> {
+    of_order("SELECT state FROM orders WHERE deal = $1 AND number = $2", id).fetch_one(db)
+}
 
-    async fn read_purchase(&self, row: &Row) -> Result<Option<Purchase>, Error> {
-        // In the reverse of the order in which they are deleted.
-        let call = self.read_call(row).await?;
-        let delivery = self.blob(key(receipt_id(row)?, Kind::Delivery)).await?;
-        if delivery.is_empty() {
-            return Ok(None);
-        }
-        Purchase::from_stored(call, row.json("signed")?, &delivery).map(Some).map_err(Error::new)
-    }
+/// Only a challenge has a grade, and it gets only one.
+fn set_grade(db: &mut dyn Connection, id: ReceiptId, grade: Outcome) -> Result<(), Error> {
+    let name = match grade {
+        Outcome::Pass => "pass",
+        Outcome::Fail => "fail",
+        Outcome::Missing => "missing",
+    };
+    let update = "UPDATE orders SET outcome = $3
+                  WHERE deal = $1 AND number = $2 AND position > 0 AND outcome IS NULL";
+    of_order(update, id).bind(name).execute(db).map(drop)
 }
 
 /// A statement whose first two arguments name an order.
@@ -278,16 +317,23 @@ fn key(id: ReceiptId, kind: Kind) -> Key {
     Key { deal: id.deal, kind, number: id.number }
 }
 
-fn receipt_id(row: &Row) -> Result<ReceiptId, Error> {
-    Ok(ReceiptId { deal: row.id("deal")?, number: row.number("number")? })
+impl From<PurposeRow> for Purpose {
+    fn from(PurposeRow { purpose, position }: PurposeRow) -> Self {
+        match purpose {
+            PurposeName::Request => Self::Request,
+            PurposeName::Calibration => Self::Calibration,
+            PurposeName::Screen => Self::Screen(position),
+            PurposeName::Audit => Self::Audit(position),
+        }
+    }
 }
 
-fn purpose(row: &Row) -> Result<Purpose, Error> {
-    let position = row.number("position")?.try_into().map_err(Error::new)?;
-    Ok(match row.text("purpose")?.unwrap_or_default() {
-        "screen" => Purpose::Screen(position),
-        "audit" => Purpose::Audit(position),
-        "calibration" => Purpose::Calibration,
-        _ => Purpose::Request,
-    })
+impl From<GradeName> for Outcome {
+    fn from(name: GradeName) -> Self {
+        match name {
+            GradeName::Pass => Self::Pass,
+            GradeName::Fail => Self::Fail,
+            GradeName::Missing => Self::Missing,
+        }
+    }
 }

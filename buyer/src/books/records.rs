@@ -1,15 +1,13 @@
 //! What the commands read of a buyer's books, whether or not the buyer is running.
 
-use earnest_books::{Error, query};
+use earnest_books::Error;
 use earnest_evidence::{
     beacon::Chain,
-    dispute::{Bundle, Dossier, SignedTerms},
-    pool::Pool,
+    dispute::{Bundle, SignedTerms},
 };
-use earnest_harness::Manifest;
 use earnest_signed::{B256, Domain};
 
-use super::{Books, deals::Record};
+use super::Books;
 
 /// A buyer's books, open for reading only.
 pub struct Records(Books);
@@ -37,19 +35,15 @@ impl Records {
 
     /// Every deal, oldest first.
     pub async fn deals(&self) -> Result<Vec<DealRecord>, Error> {
-        let select =
-            query("SELECT signed, billed, released, faulted, stage FROM deals ORDER BY rowid");
-        let rows = self.0.db.all(select).await?;
-        let deals = rows.iter().map(|row| {
-            Ok(DealRecord {
-                signed: row.json("signed")?,
-                billed: row.number("billed")?,
-                released: row.number("released")?,
-                disputed: row.number("faulted")? > 0,
-                settled: row.number("stage")? == crate::Stage::Settled as u64,
-            })
+        let deals = self.0.latest_deals(u64::MAX).await?.into_iter().rev();
+        let deals = deals.map(|(_, signed, account)| DealRecord {
+            signed,
+            billed: account.billed,
+            released: account.released,
+            disputed: account.is_disputed(),
+            settled: account.is_settled(),
         });
-        deals.collect()
+        Ok(deals.collect())
     }
 
     /// The bundle against a deal's seller, if the books hold a bad receipt or enough failures.
@@ -62,15 +56,10 @@ impl Records {
         if let Some(bundle) = self.0.dispute(id).await? {
             return Ok(Some(bundle));
         }
-        let Some(Record { signed, manifest, items: Some(items), pulse: Some(pulse), .. }) =
-            self.0.deal(id).await?
-        else {
+        let deal = self.0.deal(id, domain).await?;
+        let Some(dossier) = deal.as_ref().and_then(|deal| deal.dossier(chain)) else {
             return Ok(None);
         };
-        let manifest = Manifest::open(manifest, domain).map_err(Error::new)?;
-        let pool = Pool::new(items).map_err(Error::new)?;
-        let dossier =
-            Dossier { manifest: &manifest, terms: &signed, chain, pulse: &pulse, pool: &pool };
         Ok(dossier.deficit(self.0.challenges(id, false).await?).ok())
     }
 }

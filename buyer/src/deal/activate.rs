@@ -1,66 +1,90 @@
-//! From signed terms to a deal that takes the agent's requests.
+//! Getting a deal's money on chain: at its start, and when its deposit runs out.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use earnest_escrow::{
+    Error::Reverted,
     Phase, Revert,
     method::{Code, paths},
 };
 use earnest_money::Usd;
-use earnest_service::{Backoff, persist};
+use earnest_service::{Backoff, unix_time};
 
-use super::{Deal, Room};
-use crate::{Buyer, Error, Stage};
+use super::Deal;
+use crate::{
+    context::Context,
+    error::Error,
+    life::{Entry, Event, Life, Room},
+    progress::ProgressLine,
+};
 
 /// How long the seller has to see on chain what the buyer has done there.
 const REGISTRATION: Duration = Duration::from_secs(30);
 
-impl Buyer {
+impl Deal {
     /// Opens the deal on chain and screens the seller. Safe to repeat after a restart.
-    pub(crate) async fn activate(&self, deal: Deal) -> Result<Deal, Error> {
+    pub(crate) async fn activate(self: &Arc<Self>, progress: &ProgressLine) -> Result<(), Error> {
         let activated = async {
-            self.lanes.report(
-                &deal.lane,
-                format!("opening a deal with a deposit of {}", Usd(deal.terms().deposit)),
-            );
-            self.open_on_chain(&deal).await?;
-            self.register(&deal).await?;
-            if deal.pool.is_some() {
-                self.set_stage(&deal, Stage::Screening).await;
-                self.screen(&deal).await?;
-            }
-            self.set_stage(&deal, Stage::Active).await;
-            Ok(())
+            let deposit = Usd(self.agreed.terms().deposit);
+            progress.report(format!("opening a deal with a deposit of {deposit}"));
+            self.open_on_chain().await?;
+            self.register().await?;
+            self.raise(Event::Opened).booked().await;
+            self.screen(progress).await
         };
-        match activated.await {
-            Ok(()) => Ok(deal),
-            Err(error) => {
-                match error {
-                    Error::Refused(_) | Error::Unreachable(_) | Error::DealOver => {
-                        self.abandon(&deal, &error.to_string()).await
-                    }
-                    _ => self.retire(&deal),
-                }
-                self.check_not_stopped()?;
-                Err(error)
-            }
+        let Err(error) = activated.await else { return Ok(()) };
+        match error {
+            Error::Seller(_) | Error::DealOver => self.cut_short(error.to_string()),
+            _ => self.retire(),
         }
+        self.seller.record.check_not_stopped()?;
+        Err(error)
     }
 
-    async fn open_on_chain(&self, deal: &Deal) -> Result<(), Error> {
+    /// Makes the deposit fit one more order, unless another caller just has.
+    pub(super) async fn top_up(self: &Arc<Self>, max_price: u64) -> Result<(), Error> {
+        let _one_at_a_time = self.topping_up.lock().await;
+        if self.read(|life| life.room(max_price, unix_time())) != Room::NoDeposit {
+            return Ok(());
+        }
+        let Context { escrow, budget, books, .. } = &*self.context;
+        let (terms, needed) =
+            (self.agreed.terms(), self.read(Life::exposure).most_owed() + max_price);
+        // The chain is asked, since a top-up may have landed that the books never heard of.
+        let mut deposit = escrow.deal(self.agreed.id).await?.deposit;
+        if deposit < needed {
+            let held = escrow.token_balance(terms.buyer).await?;
+            let unspent = deposit.saturating_sub(self.read(Life::exposure).billed);
+            let affordable = budget.afford(max_price)?.saturating_sub(unspent);
+            let amount = terms.deposit.min(affordable).min(held).max(needed - deposit);
+            if amount > held {
+                return Err(Error::Funds { held: Usd(held), needed: Usd(amount) });
+            }
+            escrow.top_up(terms, amount).await?;
+            deposit += amount;
+        }
+        self.register().await?;
+        books.post(self.agreed.id, Entry::ToppedUp(deposit)).await?;
+        self.raise(Event::Booked(Entry::ToppedUp(deposit)));
+        Ok(())
+    }
+
+    async fn open_on_chain(&self) -> Result<(), Error> {
+        let (escrow, signed) = (&self.context.escrow, &self.agreed.signed);
         let mut backoff = Backoff::default();
         loop {
             let opened = async {
-                match self.escrow.deal(deal.id).await?.phase {
-                    Phase::Unopened => {
-                        self.escrow.open(deal.terms(), deal.signed.seller_signature).await
-                    }
+                match escrow.deal(self.agreed.id).await?.phase {
+                    Phase::Unopened => escrow.open(&signed.terms, signed.seller_signature).await,
                     _ => Ok(()),
                 }
             };
             match opened.await {
-                Ok(()) | Err(earnest_escrow::Error::Reverted(Revert::DealExists)) => return Ok(()),
-                Err(error @ earnest_escrow::Error::Reverted(_)) => return Err(error.into()),
+                Ok(()) | Err(Reverted(Revert::DealExists)) => return Ok(()),
+                Err(error @ Reverted(_)) => return Err(error.into()),
                 Err(cause) => {
                     tracing::warn!(%cause, "opening the deal failed, and will be tried again")
                 }
@@ -70,48 +94,17 @@ impl Buyer {
     }
 
     /// Has the seller read the deal from the chain.
-    async fn register(&self, deal: &Deal) -> Result<(), Error> {
+    async fn register(&self) -> Result<(), Error> {
         let (started, mut backoff) = (Instant::now(), Backoff::default());
+        let may_pass =
+            |error: &Error| error.refusal_code().is_none_or(|code| code == Code::Unavailable);
         loop {
-            match self.seller.tell(paths::DEALS, &deal.signed).await {
-                Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => {
-                    return Err(refusal.into());
+            match self.seller.client.tell(paths::DEALS, &self.agreed.signed).await {
+                Err(error) if may_pass(&error) && started.elapsed() < REGISTRATION => {
+                    backoff.wait().await
                 }
-                Err(_) if started.elapsed() < REGISTRATION => backoff.wait().await,
                 result => return result,
             }
         }
-    }
-
-    /// Makes the deposit fit one more order, unless another caller just has.
-    pub(crate) async fn top_up(&self, deal: &Deal, max_price: u64) -> Result<(), Error> {
-        let _one_at_a_time = deal.topping_up.lock().await;
-        let (terms, needed) = (deal.terms(), deal.ledger().exposure() + max_price);
-        if deal.ledger().room(max_price, terms.trancheCap) != Room::NoDeposit {
-            return Ok(());
-        }
-        // The chain is asked, since a top-up may have landed that the books never heard of.
-        let mut deposit = self.escrow.deal(deal.id).await?.deposit;
-        if deposit < needed {
-            let held = self.escrow.token_balance(terms.buyer).await?;
-            let unspent = deposit.saturating_sub(deal.ledger().billed);
-            let affordable = self.purse.afford(max_price)?.saturating_sub(unspent);
-            let amount = terms.deposit.min(affordable).min(held).max(needed - deposit);
-            if amount > held {
-                return Err(Error::Funds { held: Usd(held), needed: Usd(amount) });
-            }
-            self.escrow.top_up(terms, amount).await?;
-            deposit += amount;
-        }
-        self.register(deal).await?;
-        self.books.set_deposit(deal.id, deposit).await?;
-        deal.ledger().deposit = deposit;
-        Ok(())
-    }
-
-    pub(super) async fn set_stage(&self, deal: &Deal, stage: Stage) {
-        persist("booking a deal's stage", || self.books.set_stage(deal.id, stage)).await;
-        let mut ledger = deal.ledger();
-        ledger.stage = ledger.stage.max(stage);
     }
 }

@@ -1,62 +1,57 @@
-//! Taking a fault to a notary.
+//! Taking a fault to a notary, and its ruling to the contract.
 
-use earnest_evidence::dispute::{Bundle, Dossier};
+use earnest_evidence::dispute::Bundle;
 use earnest_notary::client::{RulingError, request_ruling};
-use earnest_signed::{Ruling, Signed};
 
 use super::Deal;
-use crate::{Buyer, Error};
+use crate::{
+    error::Error,
+    life::{ChainView, Event},
+};
 
-/// How a dispute stands.
-pub(super) enum Dispute {
-    Ruled(Signed<Ruling>),
-    /// No notary could be reached.
-    Unheard,
-    /// A notary refused the bundle, or there is none to show.
-    Lost,
-}
-
-impl Buyer {
-    pub(super) async fn dispute(&self, deal: &Deal) -> Result<Dispute, Error> {
-        let Some(bundle) = self.dispute_bundle(deal).await? else { return Ok(Dispute::Lost) };
-        Ok(match request_ruling(&self.inputs.trust.judges_of(&deal.manifest)?, bundle).await {
-            Ok(ruling) => Dispute::Ruled(ruling),
-            Err(RulingError::Refused(_)) => Dispute::Lost,
-            Err(RulingError::Unavailable(_)) => Dispute::Unheard,
-        })
+impl Deal {
+    /// Gets a ruling and files it, or says why there is none.
+    pub(super) async fn dispute(&self, view: ChainView) -> Result<Option<Event>, Error> {
+        let Some(proof) = self.proof().await? else { return Ok(Some(Event::DisputeLost)) };
+        let notaries = self.context.inputs.trust.judges_of(&self.agreed.manifest)?;
+        let ruling = request_ruling(&notaries, proof).await;
+        match ruling.inspect_err(|cause| tracing::error!(%cause, "no notary gave a ruling")) {
+            Ok(ruling) => {
+                self.context.escrow.submit_ruling(self.agreed.terms(), &ruling).await?;
+                tracing::info!(
+                    "the notary ruled against the seller, and the contract has the ruling"
+                );
+                Ok(None)
+            }
+            Err(RulingError::Refused(_)) => Ok(Some(Event::DisputeLost)),
+            Err(RulingError::Unavailable(_)) => Ok(Some(Event::DisputeUnheard(view))),
+        }
     }
 
     /// The bundle for a bad receipt, or else one for the deficit, which is stored too.
-    async fn dispute_bundle<'a>(&self, deal: &'a Deal) -> Result<Option<&'a Bundle>, Error> {
-        if let Some(bundle) = deal.dispute.get() {
+    async fn proof(&self) -> Result<Option<&Bundle>, Error> {
+        let (books, id) = (&self.context.books, self.agreed.id);
+        if let Some(bundle) = self.proof.get() {
             return Ok(Some(bundle));
         }
-        if let Some(bundle) = self.books.dispute(deal.id).await? {
-            return Ok(Some(deal.dispute.get_or_init(|| bundle)));
+        if let Some(bundle) = books.dispute(id).await? {
+            return Ok(Some(self.proof.get_or_init(|| bundle)));
         }
-        let Some(dossier) = self.dossier(deal) else { return Ok(None) };
-        match dossier.deficit(self.books.challenges(deal.id, false).await?) {
+        let Some((pool, pulse)) = self.read(|life| life.auditor().exhibits()) else {
+            return Ok(None);
+        };
+        let dossier = self.agreed.dossier(&self.context.inputs.trust.beacon, &pulse, &pool);
+        match dossier.deficit(books.challenges(id, false).await?) {
             Ok(bundle) => {
-                if let Err(cause) = self.books.fault(deal.id, Some(&bundle)).await {
+                if let Err(cause) = books.add_dispute(id, &bundle).await {
                     tracing::error!(%cause, "the deficit's bundle is not stored");
                 }
-                Ok(Some(deal.dispute.get_or_init(|| bundle)))
+                Ok(Some(self.proof.get_or_init(|| bundle)))
             }
             Err(cause) => {
                 tracing::error!(%cause, "no bundle can be made for the deficit");
                 Ok(None)
             }
         }
-    }
-
-    pub(crate) fn dossier<'a>(&'a self, deal: &'a Deal) -> Option<Dossier<'a>> {
-        let (pulse, pool) = (&deal.trial()?.pulse, deal.pool.as_ref()?);
-        Some(Dossier {
-            manifest: &deal.manifest,
-            terms: &deal.signed,
-            chain: &self.inputs.trust.beacon,
-            pulse,
-            pool,
-        })
     }
 }

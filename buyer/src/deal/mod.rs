@@ -1,141 +1,205 @@
-//! One deal, from its terms to its settlement.
+//! One deal at work.
+//!
+//! A [`Deal`] holds a [`Life`], tells it what happens, and carries out what it calls for. Every
+//! decision is the life's, and all the I/O is here.
 
 mod activate;
-mod close;
-mod commit;
+mod chores;
+mod conclude;
 mod dispute;
-mod ledger;
-mod open;
+mod follow;
+mod order;
+mod receive;
 mod recover;
 mod screen;
-mod sizing;
-mod trial;
 
-use std::{
-    ops::Deref,
-    sync::{Arc, OnceLock},
+use std::sync::{Arc, OnceLock};
+
+use earnest_evidence::dispute::Bundle;
+use earnest_money::Usd;
+use earnest_service::{persist, unix_time};
+use earnest_signed::{B256, Release, Signed};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
 };
 
-use earnest_evidence::{
-    dispute::{Bundle, SignedTerms},
-    pool::Pool,
+use crate::{
+    books::Agreed,
+    context::Context,
+    counterparty::Counterparty,
+    error::Stop,
+    life::{Chore, Effect, Entry, Event, Life, Stage},
 };
-use earnest_harness::Manifest;
-use earnest_money::Quote;
-use earnest_service::unix_time;
-use earnest_signed::{B256, Terms};
-use parking_lot::{Mutex, MutexGuard};
-use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::{
-    commit::{Plan, Questions, identity},
-    ledger::{Ledger, Room},
-    trial::{Trial, Verdict},
-};
-use crate::{Stage, lanes::LaneKey};
-
-/// How long an order has to start, and so how long before its expiry a deal takes its last.
-pub(crate) const ORDER_SECONDS: u64 = 120;
-
-#[derive(Clone)]
-pub(crate) struct Deal(Arc<Parts>);
-
-pub(crate) struct Parts {
-    pub(crate) id: B256,
-    pub(crate) lane: LaneKey,
-    pub(crate) signed: SignedTerms,
-    pub(crate) manifest: Manifest,
-    /// An audited deal's items.
-    pub(crate) pool: Option<Pool>,
-    /// The shape of the request that a generated pool imitates.
-    pub(crate) shape: Option<[u8; 32]>,
-    /// The proof of a fault, once it has been made.
-    pub(crate) dispute: OnceLock<Bundle>,
-    trial: OnceLock<Trial>,
-    ledger: Mutex<Ledger>,
-    /// Cancelled when the deal is to take no more orders.
-    pub(crate) retired: CancellationToken,
-    /// Cancelled when the chain has settled it.
-    pub(crate) ended: CancellationToken,
+pub(crate) struct Deal {
+    pub(crate) agreed: Agreed,
+    context: Arc<Context>,
+    seller: Arc<Counterparty>,
+    life: Mutex<Life>,
+    /// Wakes what waits on this deal's orders.
+    changed: Notify,
+    /// Its life's stage, for what waits on that alone. It is settled only once the books say so.
+    stage: watch::Sender<Stage>,
+    /// The proof of a fault, and the latest release, each kept so that it is made once.
+    proof: OnceLock<Bundle>,
+    release: Mutex<Option<Signed<Release>>>,
     topping_up: tokio::sync::Mutex<()>,
 }
 
+/// What is still to come of an event. Its writes go on if this is dropped.
+struct Aftermath {
+    writes: Option<JoinHandle<Option<()>>>,
+    chores: Vec<Chore>,
+}
+
+/// An effect that waits on the books.
+enum Write {
+    Entry(Entry),
+    Release(u64),
+    Stop(Stop),
+}
+
 impl Deal {
-    fn new(
-        lane: LaneKey,
-        signed: SignedTerms,
-        manifest: Manifest,
-        pool: Option<Pool>,
-        shape: Option<[u8; 32]>,
-        ledger: Ledger,
-    ) -> Self {
-        Self(Arc::new(Parts {
-            id: manifest.domain().digest(&signed.terms),
-            lane,
-            signed,
-            manifest,
-            pool,
-            shape,
-            dispute: OnceLock::new(),
-            trial: OnceLock::new(),
-            ledger: Mutex::new(ledger),
-            retired: CancellationToken::new(),
-            ended: CancellationToken::new(),
-            topping_up: tokio::sync::Mutex::new(()),
-        }))
+    /// A deal that is in the books, and whose share the budget has. Nothing closes it unless it is
+    /// [`run`](Self::run).
+    pub(crate) fn new(
+        agreed: Agreed,
+        life: Life,
+        context: Arc<Context>,
+        seller: Arc<Counterparty>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            agreed,
+            context,
+            seller,
+            stage: watch::Sender::new(life.account().stage),
+            life: Mutex::new(life),
+            changed: Notify::new(),
+            proof: OnceLock::new(),
+            release: Mutex::default(),
+            topping_up: tokio::sync::Mutex::default(),
+        })
     }
 
-    pub(crate) fn terms(&self) -> &Terms {
-        &self.signed.terms
-    }
-
-    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock()
-    }
-
-    /// The pool's order, once the beacon has given it.
-    pub(crate) fn trial(&self) -> Option<&Trial> {
-        self.trial.get()
+    /// Looks at its life.
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&Life) -> T) -> T {
+        look(&self.life.lock())
     }
 
     pub(crate) fn takes_orders(&self) -> bool {
-        !self.retired.is_cancelled() && unix_time() + ORDER_SECONDS / 2 < self.terms().expiry
+        self.read(|life| life.takes_orders(unix_time()))
     }
 
     /// Whether a request under this manifest, at this worst case, can be ordered here.
     pub(crate) fn serves(&self, manifest: B256, worst_case: u64) -> bool {
         self.takes_orders()
-            && manifest == self.manifest.digest()
-            && worst_case <= self.terms().trancheCap
+            && manifest == self.agreed.manifest.digest()
+            && worst_case <= self.agreed.terms().trancheCap
     }
 
-    /// Whether it is time to prepare the next deal: with a tenth of the time or of the pool left.
-    pub(crate) fn nears_its_end(&self) -> bool {
-        let (terms, ledger) = (self.terms(), self.ledger());
-        let late = unix_time() > terms.expiry - terms.expiry.saturating_sub(terms.openBy) / 10;
-        let drawn = ledger.items_left().is_some_and(|left| left < terms.audit.poolSize / 10);
-        ledger.stage == Stage::Active && (late || drawn || ledger.outdated)
+    /// Has it take no more orders, and close once those in flight have ended.
+    pub(crate) fn retire(self: &Arc<Self>) {
+        self.raise(Event::Retired);
     }
 
-    /// The maximum price for the next order, be it this request or a challenge that goes ahead of it.
-    ///
-    /// In an audited deal it covers every item and every request so far, so it tells neither apart.
-    pub(crate) fn max_price_for(&self, quote: &Quote, ceiling: u64) -> u64 {
-        if self.pool.is_none() {
-            return quote.worst_case;
+    /// Retires it, and holds the `reason` against the seller if it had shown no effort yet.
+    pub(crate) fn cut_short(self: &Arc<Self>, reason: String) {
+        self.raise(Event::CutShort(reason));
+    }
+
+    /// Returns once it has come as far as `stage`.
+    pub(crate) async fn reaches(&self, stage: Stage) {
+        let _ = self.stage.subscribe().wait_for(|&reached| reached >= stage).await;
+    }
+
+    /// Waits until `holds`, which is tried again after each event.
+    pub(crate) async fn until(&self, holds: impl Fn(&Life) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if self.read(&holds) {
+                return;
+            }
+            changed.await;
         }
-        let mut ledger = self.ledger();
-        if quote.worst_case > ledger.max_price {
-            ledger.max_price = sizing::round_up(quote, ceiling.min(self.terms().trancheCap));
+    }
+
+    /// Tells the life of `event`. What needs no I/O is done at once, and the writes are begun.
+    fn raise(self: &Arc<Self>, event: Event) -> Aftermath {
+        let (effects, stage) = {
+            let mut life = self.life.lock();
+            let before = life.share();
+            let effects = life.handle(event, unix_time());
+            self.context.budget.revise(before, life.share());
+            (effects, life.account().stage.min(Stage::Closing))
+        };
+
+        let (record, mut writes, mut chores) = (&self.seller.record, Vec::new(), Vec::new());
+        for effect in effects {
+            match effect {
+                Effect::Book(entry) => writes.push(Write::Entry(entry)),
+                Effect::Release(total) => writes.push(Write::Release(total)),
+                Effect::Stop(stop) => writes.push(self.impose(stop)),
+                Effect::Strike(reason) => {
+                    writes.extend(record.strike(&reason).map(|stop| self.impose(stop)))
+                }
+                Effect::ClearStrikes => record.clear_strikes(),
+                Effect::Do(chore) => chores.push(chore),
+            }
         }
-        ledger.max_price
+        self.publish(stage);
+        self.changed.notify_waiters();
+
+        let writes =
+            (!writes.is_empty()).then(|| self.context.tasks.background(self.clone().write(writes)));
+        Aftermath { writes, chores }
+    }
+
+    fn impose(&self, stop: Stop) -> Write {
+        self.seller.record.impose(&stop);
+        Write::Stop(stop)
+    }
+
+    fn publish(&self, stage: Stage) {
+        self.stage.send_if_modified(|shown| {
+            let is_further = *shown < stage;
+            *shown = stage.max(*shown);
+            is_further
+        });
+    }
+
+    /// Makes each write in turn, however long the books take to accept it.
+    async fn write(self: Arc<Self>, writes: Vec<Write>) {
+        let (books, id) = (&self.context.books, self.agreed.id);
+        for write in writes {
+            match write {
+                Write::Stop(stop) => {
+                    let seller = self.agreed.terms().seller;
+                    persist("booking the stop", || books.add_stop(seller, &stop)).await;
+                }
+                Write::Entry(entry) => {
+                    if let (Entry::Faulted, Some(proof)) = (entry, self.proof.get()) {
+                        persist("booking a bad receipt", || books.add_dispute(id, proof)).await;
+                    }
+                    persist("booking a change to a deal", || books.post(id, entry)).await;
+                }
+                Write::Release(total) => {
+                    let more = Usd(total.saturating_sub(self.read(|life| life.account().released)));
+                    persist("booking a release", || books.post(id, Entry::Released(total))).await;
+                    tracing::info!("the evidence confirms effort: {more} released");
+                    self.raise(Event::Booked(Entry::Released(total)));
+                }
+            }
+        }
     }
 }
 
-impl Deref for Deal {
-    type Target = Parts;
-
-    fn deref(&self) -> &Parts {
-        &self.0
+impl Aftermath {
+    /// Waits until the books have all that the event called for.
+    async fn booked(self) {
+        if let Some(writes) = self.writes {
+            let _ = writes.await;
+        }
     }
 }

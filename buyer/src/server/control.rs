@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::found;
-use crate::{Buyer, Error};
+use crate::{buyer::Buyer, error::Error};
 
 pub(super) fn router() -> Router<Buyer> {
     Router::new()
@@ -51,7 +51,9 @@ async fn status(State(buyer): State<Buyer>) -> Response {
 }
 
 async fn receipts(State(buyer): State<Buyer>, Query(Page { before }): Query<Page>) -> Response {
-    found(buyer.books.bought(before.unwrap_or(u64::MAX)).await.map(Some).map_err(Error::from))
+    found(
+        buyer.context.books.bought(before.unwrap_or(u64::MAX)).await.map(Some).map_err(Error::from),
+    )
 }
 
 async fn receipt(State(buyer): State<Buyer>, Path(id): Path<String>) -> Response {
@@ -72,18 +74,18 @@ async fn trail(State(buyer): State<Buyer>, Path(id): Path<B256>) -> Response {
 async fn calibrate(State(buyer): State<Buyer>, Json(sample): Json<Sample>) -> Response {
     // Its own task, so that what has been paid for is not lost when the caller hangs up.
     let calibration = tokio::spawn(async move {
-        buyer.check_not_stopped()?;
+        buyer.seller().record().check_not_stopped()?;
         buyer.calibrate(sample.into()).await.map(Some)
     });
-    found(calibration.await.unwrap_or_else(|error| Err(Error::Unreachable(error.to_string()))))
+    found(calibration.await.unwrap_or(Err(Error::Interrupted)))
 }
 
 async fn audit(State(buyer): State<Buyer>, Json(sample): Json<Sample>) -> Response {
     let begun = async {
-        if !buyer.config.audit.enabled {
+        if !buyer.context.config.audit.enabled {
             return Err(Error::Unauditable("audit.enabled is false in the settings".into()));
         }
-        buyer.check_not_stopped()?;
+        buyer.seller().record().check_not_stopped()?;
         buyer.prepare(sample.into()).await.map(Some)
     };
     found(begun.await)

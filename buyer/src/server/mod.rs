@@ -8,22 +8,21 @@ mod respond;
 use axum::{
     Json, Router,
     extract::{Path, Request, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, StatusCode},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
-use earnest_harness::{Manifest, Unserved};
-use earnest_llm::{Api, MAX_BODY_BYTES};
+use earnest_harness::Unserved;
+use earnest_llm::{Api, MAX_BODY_BYTES, headers::retry_count, models};
 use earnest_service::Server;
 use earnest_signed::{B256, digest::sha256};
 use serde::Serialize;
-use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use self::respond::Dialect;
-use crate::{Buyer, Error};
+use self::respond::Responder;
+use crate::{buyer::Buyer, error::Error};
 
 /// The environment variable that holds a buyer's API key.
 pub const API_KEY_VARIABLE: &str = "EARNEST_API_KEY";
@@ -51,12 +50,9 @@ impl ApiKey {
     }
 
     fn is_in(self, headers: &HeaderMap) -> bool {
-        let value = |name: &str| headers.get(name).map(|value| value.as_bytes());
-        let bearer =
-            value(header::AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix(b"Bearer "));
-        [bearer, value("x-api-key")]
+        Api::ALL
             .into_iter()
-            .flatten()
+            .filter_map(|api| api.key_header().read(headers))
             .any(|key| sha256(key)[..].ct_eq(&self.0[..]).into())
     }
 }
@@ -74,8 +70,8 @@ impl Buyer {
     ) {
         let router = control::router()
             .route("/earnest/ask", axum::routing::post(respond::ask))
-            .route("/v1/models", get(models))
-            .route("/v1/models/{*name}", get(model))
+            .route(models::PATH, get(list_models))
+            .route(&format!("{}/{{*name}}", models::PATH), get(model))
             .fallback(call)
             .with_state(self.clone());
         let router = more.merge(api_key.guard(router));
@@ -91,7 +87,7 @@ async fn authenticate(State(api_key): State<ApiKey>, request: Request, next: Nex
         return next.run(request).await;
     }
     let message = "send the buyer's API key as a bearer token or in x-api-key";
-    Dialect::of(request.uri().path()).problem(
+    Responder::of(request.uri().path()).problem(
         StatusCode::UNAUTHORIZED,
         "authentication_error",
         message,
@@ -101,62 +97,44 @@ async fn authenticate(State(api_key): State<ApiKey>, request: Request, next: Nex
 async fn call(State(buyer): State<Buyer>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-    let dialect = Dialect::of(path);
+    let responder = Responder::of(path);
     let bought = async {
         let body = earnest_service::read_body(body, MAX_BODY_BYTES).await;
         let body = body.ok_or(Unserved::TooLarge(MAX_BODY_BYTES))?;
-        buyer.check_not_stopped()?;
-        let offer = buyer.seller.offer().await?;
-        let route = offer.manifest.document().route(head.method.as_str(), path);
+        buyer.seller().record().check_not_stopped()?;
+        let manifest = buyer.seller().manifest().await?;
+        let route = manifest.document().route(head.method.as_str(), path);
         let route = route.ok_or_else(|| Unserved::Route(head.method.to_string(), path.into()))?;
-        dialect
+        responder
             .answer(
                 buyer.buy_again(route.call(path, &head.headers, body), retry_count(&head.headers)),
             )
             .await
     };
-    bought.await.unwrap_or_else(|error| dialect.error(error))
+    bought.await.unwrap_or_else(|error| responder.error(error))
 }
 
-/// The official SDKs send no idempotency key, but they do number their retries.
-fn retry_count(headers: &HeaderMap) -> u32 {
-    headers
-        .get("x-stainless-retry-count")
-        .and_then(|count| count.to_str().ok()?.parse().ok())
-        .unwrap_or(0)
-}
-
-/// The models on sale, with the fields of both OpenAI's list and Anthropic's.
-async fn models(State(buyer): State<Buyer>) -> Response {
-    found(buyer.seller.offer().await.map(|offer| {
-        let names: Vec<_> = offer.manifest.document().models().map(|(name, _)| name).collect();
-        let data: Vec<_> = names.iter().map(|name| entry(&offer.manifest, name)).collect();
-        Some(json!({"object": "list", "data": data, "has_more": false, "first_id": names.first(), "last_id": names.last()}))
+async fn list_models(State(buyer): State<Buyer>) -> Response {
+    found(buyer.seller().manifest().await.map(|manifest| {
+        let names: Vec<_> = manifest.document().models().map(|(name, _)| name).collect();
+        Some(models::list(&names, &format!("{:#x}", manifest.seller())))
     }))
 }
 
 async fn model(State(buyer): State<Buyer>, Path(name): Path<String>) -> Response {
-    found(
-        buyer.seller.offer().await.map(|offer| {
-            offer.manifest.document().model(&name).map(|_| entry(&offer.manifest, &name))
-        }),
-    )
-}
-
-fn entry(manifest: &Manifest, name: &str) -> Value {
-    json!({
-        "id": name, "object": "model", "created": 0, "owned_by": manifest.seller(),
-        "type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z",
-    })
+    found(buyer.seller().manifest().await.map(|manifest| {
+        let entry = |_| models::entry(&name, &format!("{:#x}", manifest.seller()));
+        manifest.document().model(&name).map(entry)
+    }))
 }
 
 fn found(result: Result<Option<impl Serialize>, Error>) -> Response {
-    let dialect = Dialect(Api::Chat);
+    let responder = Responder::default();
     match result {
         Ok(Some(value)) => Json(value).into_response(),
         Ok(None) => {
-            dialect.problem(StatusCode::NOT_FOUND, "not_found_error", "there is no such record")
+            responder.problem(StatusCode::NOT_FOUND, "not_found_error", "there is no such record")
         }
-        Err(error) => dialect.error(error),
+        Err(error) => responder.error(error),
     }
 }

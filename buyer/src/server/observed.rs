@@ -3,7 +3,11 @@
 use earnest_service::{Check, Observed, Reading};
 use futures_util::future::BoxFuture;
 
-use crate::{Buyer, Stage, State, Status};
+use crate::{
+    buyer::Buyer,
+    life::Stage,
+    status::{State, Status},
+};
 
 impl Observed for Buyer {
     fn checks(&self) -> Vec<Check<'_>> {
@@ -16,8 +20,8 @@ impl Observed for Buyer {
         };
         vec![
             Check::new("buying", buying),
-            Check::new("chain", self.escrow.now()),
-            Check::new("offer", self.seller.offer()),
+            Check::new("chain", self.context.escrow.now()),
+            Check::new("offer", self.seller().manifest()),
         ]
     }
 

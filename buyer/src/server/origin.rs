@@ -10,13 +10,13 @@ use axum::{
 };
 use earnest_service::OWN_PATHS;
 
-use super::Dialect;
+use super::Responder;
 
 pub(super) async fn refuse_others(request: Request, next: Next) -> Response {
     let path = request.uri().path();
     if path.starts_with(OWN_PATHS) && is_foreign(request.headers()) {
         let message = "only the buyer's own pages may ask this";
-        return Dialect::of(path).problem(StatusCode::FORBIDDEN, "permission_error", message);
+        return Responder::of(path).problem(StatusCode::FORBIDDEN, "permission_error", message);
     }
     next.run(request).await
 }

@@ -14,34 +14,38 @@ use earnest_harness::{Unserved, delivery::Unpriced};
 use earnest_llm::{Api, headers};
 use futures_util::stream;
 
-use crate::{Buyer, Error, Part, Question, Reply};
+use crate::{
+    buyer::Buyer,
+    error::Error,
+    reply::{Part, Reply},
+    seller::Question,
+};
 
 const RECEIPT: HeaderName = HeaderName::from_static("earnest-receipt");
 const UNATTESTED: HeaderName = HeaderName::from_static("earnest-unattested");
-const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+const SHOULD_RETRY: HeaderName = HeaderName::from_static(headers::SHOULD_RETRY);
 
-#[derive(Clone, Copy)]
-pub(super) struct Dialect(pub(super) Api);
+#[derive(Clone, Copy, Default)]
+pub(super) struct Responder(Api);
 
 /// Buys one question, and answers with its receipt file.
 pub(super) async fn ask(
     State(buyer): State<Buyer>,
     question: Result<Json<Question>, JsonRejection>,
 ) -> Response {
-    let dialect = Dialect(Api::Chat);
+    let responder = Responder::default();
     match question {
         Ok(Json(question)) => match buyer.buy_once(question).await {
             Ok(receipt) => Json(receipt).into_response(),
-            Err(error) => dialect.error(error),
+            Err(error) => responder.error(error),
         },
-        Err(bad) => dialect.problem(bad.status(), "invalid_request_error", &bad.body_text()),
+        Err(bad) => responder.problem(bad.status(), "invalid_request_error", &bad.body_text()),
     }
 }
 
-impl Dialect {
+impl Responder {
     pub(super) fn of(path: &str) -> Self {
-        let under = |api: &Api| path.starts_with(api.path());
-        Self(Api::ALL.into_iter().find(under).unwrap_or(Api::Chat))
+        Self(Api::for_errors_at(path))
     }
 
     /// Fails only before the head. After it, a failure is an event that makes the SDK raise.
@@ -60,7 +64,7 @@ impl Dialect {
         }
 
         headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        // Or an nginx in front would hold the events back.
+        // An nginx in front holds events back unless it is told not to.
         headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
         let events = stream::unfold(Some(reply), move |reply| async move {
             let mut reply = reply?;
@@ -113,21 +117,23 @@ fn classify(error: &Error) -> (StatusCode, &'static str, Option<bool>) {
             (StatusCode::NOT_FOUND, "not_found_error", no)
         }
         Error::Unserved(_) => (StatusCode::BAD_REQUEST, "invalid_request_error", no),
-        Error::Refused(refusal) if refusal.code == Code::BadRequest => {
+        Error::Seller(_) if error.refusal_code() == Some(Code::BadRequest) => {
             (StatusCode::BAD_REQUEST, "invalid_request_error", no)
         }
         Error::Upstream(unpriced) => {
             (StatusCode::BAD_GATEWAY, "upstream_failed", unpriced.should_retry())
         }
-        Error::Refused(_) | Error::Unreachable(_) => {
+        Error::Seller(_) | Error::NoTime => {
             (StatusCode::BAD_GATEWAY, "earnest_seller_unavailable", yes)
         }
         Error::NotReady(_) | Error::DealOver => {
             (StatusCode::SERVICE_UNAVAILABLE, "earnest_not_ready", yes)
         }
-        Error::Beacon(_) | Error::Chain(_) | Error::Books(_) | Error::Config(_) => {
-            (StatusCode::SERVICE_UNAVAILABLE, "earnest_unavailable", None)
-        }
+        Error::Beacon(_)
+        | Error::Chain(_)
+        | Error::Books(_)
+        | Error::Config(_)
+        | Error::Interrupted => (StatusCode::SERVICE_UNAVAILABLE, "earnest_unavailable", None),
     }
 }
 

@@ -34,11 +34,11 @@ pub(super) struct Demand {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Sums {
-    pub(super) deposit: u64,
-    pub(super) premium: u64,
-    pub(super) penalty: u64,
-    pub(super) tranche_cap: u64,
+pub(crate) struct Sums {
+    pub(crate) deposit: u64,
+    pub(crate) premium: u64,
+    pub(crate) penalty: u64,
+    pub(crate) tranche_cap: u64,
 }
 
 /// Each receipt is released at once, so the cap need only bound what is in flight.

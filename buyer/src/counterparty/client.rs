@@ -10,23 +10,20 @@ use earnest_llm::Call;
 use earnest_signed::{Address, Inquiry, Signed};
 use http_body_util::{BodyExt, Limited};
 use mpp::PaymentChallenge;
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::RwLock;
 use url::Url;
 
-use crate::{Config, Error, error::unreachable};
+use crate::error::{Error, SellerError};
 
 /// How long a message about a deal may take.
 const MESSAGE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// How long a delivery may be silent. The official SDKs give up after as long.
-const SILENCE: Duration = Duration::from_secs(600);
-
 /// The longest answer that is not a delivery: a manifest, escaped for JSON.
 const MAX_MESSAGE_BYTES: usize = 3 * MAX_MANIFEST_BYTES;
 
-pub(crate) struct Seller {
+pub(crate) struct ProxyClient {
     http: Client,
     base: String,
     account: Address,
@@ -35,8 +32,8 @@ pub(crate) struct Seller {
 }
 
 /// A trusted manifest, and a challenge for it that every order reuses.
-pub(crate) struct Offer {
-    pub(crate) manifest: Manifest,
+struct Offer {
+    manifest: Manifest,
     challenge: PaymentChallenge,
 }
 
@@ -48,20 +45,22 @@ pub(crate) enum Undelivered {
     Unknown(Error),
 }
 
-impl Seller {
-    pub(crate) fn new(config: &Config, trust: Trust) -> Result<Self, Error> {
-        let base = config.proxy.as_str().trim_end_matches('/').into();
-        Ok(Self {
-            http: client(&config.proxy)?,
-            base,
-            account: config.seller,
-            trust,
-            offer: RwLock::default(),
-        })
+impl ProxyClient {
+    /// For the proxy at `url`, which must sell for `account`.
+    pub(crate) fn new(url: &Url, account: Address, trust: Trust) -> Result<Self, Error> {
+        let http = earnest_direct::client(url).build();
+        let http =
+            http.map_err(|error| Error::Config(format!("no HTTP client can be made: {error}")))?;
+        let base = url.as_str().trim_end_matches('/').into();
+        Ok(Self { http, base, account, trust, offer: RwLock::default() })
     }
 
     /// What is on sale. The seller is asked only if nothing is known.
-    pub(crate) async fn offer(&self) -> Result<Arc<Offer>, Error> {
+    pub(crate) async fn manifest(&self) -> Result<Manifest, Error> {
+        Ok(self.offer().await?.manifest.clone())
+    }
+
+    async fn offer(&self) -> Result<Arc<Offer>, Error> {
         if let Some(offer) = &*self.offer.read().await {
             return Ok(offer.clone());
         }
@@ -96,14 +95,12 @@ impl Seller {
             .timeout(MESSAGE_TIMEOUT)
             .send()
             .await;
-        let unpaid = unpaid.map_err(|error| unreachable("the seller", &error))?;
+        let unpaid = unpaid.map_err(away)?;
         let challenges = unpaid.headers().get_all(header::WWW_AUTHENTICATE).iter();
         let expected = Demand::of(&manifest);
         match method::find_challenge(challenges.filter_map(|value| value.to_str().ok())) {
             Some((challenge, demand)) if demand == expected => Ok(Offer { manifest, challenge }),
-            _ => Err(Error::Unreachable(
-                "the seller's 402 has no earnest challenge for its manifest".into(),
-            )),
+            _ => Err(garbled("the seller's 402 has no earnest challenge for its manifest")),
         }
     }
 
@@ -115,8 +112,7 @@ impl Seller {
     ) -> Result<Response, Undelivered> {
         let offer = self.offer().await.map_err(Undelivered::NotRun)?;
         let authorization = method::authorization(&offer.challenge, payment);
-        let authorization = authorization
-            .map_err(|error| Undelivered::NotRun(unreachable("the seller", &error)))?;
+        let authorization = authorization.map_err(|error| Undelivered::NotRun(away(error)))?;
         let mut request = self
             .request(method_of(&call.method), &call.path)
             .header(header::AUTHORIZATION, authorization)
@@ -127,15 +123,13 @@ impl Seller {
         match request.body(call.body.clone()).send().await {
             Ok(response) => accepted(response).await.map_err(|error| match error {
                 // A failure of the seller's books can leave an order admitted.
-                Error::Refused(ref refusal) if refusal.code.status() < 500 => {
+                error if error.refusal_code().is_some_and(|code| code.status() < 500) => {
                     Undelivered::NotRun(error)
                 }
                 error => Undelivered::Unknown(error),
             }),
-            Err(error) if error.is_connect() => {
-                Err(Undelivered::NotRun(unreachable("the seller", &error)))
-            }
-            Err(error) => Err(Undelivered::Unknown(unreachable("the seller", &error))),
+            Err(error) if error.is_connect() => Err(Undelivered::NotRun(away(error))),
+            Err(error) => Err(Undelivered::Unknown(away(error))),
         }
     }
 
@@ -145,8 +139,7 @@ impl Seller {
         inquiry: &Signed<Inquiry>,
     ) -> Result<Option<Response>, Error> {
         let response = self.request(Method::POST, paths::INQUIRIES).json(inquiry).send().await;
-        let response =
-            accepted(response.map_err(|error| unreachable("the seller", &error))?).await?;
+        let response = accepted(response.map_err(away)?).await?;
         Ok((response.status() != StatusCode::NO_CONTENT).then_some(response))
     }
 
@@ -164,28 +157,12 @@ impl Seller {
     }
 }
 
-/// A client that follows no redirect. Plain HTTP is only for loopback, so it never goes through a proxy.
-pub(crate) fn client(url: &Url) -> Result<Client, Error> {
-    let builder = Client::builder().redirect(redirect::Policy::none());
-    let builder =
-        if url.scheme() == "http" { builder.no_proxy().tls_certs_only([]) } else { builder };
-    let built = builder.connect_timeout(Duration::from_secs(5)).read_timeout(SILENCE).build();
-    built.map_err(|error| Error::Config(format!("no HTTP client can be made: {error}")))
-}
-
 fn method_of(name: &str) -> Method {
     if name == "GET" { Method::GET } else { Method::POST }
 }
 
 async fn send(request: RequestBuilder) -> Result<Response, Error> {
-    accepted(
-        request
-            .timeout(MESSAGE_TIMEOUT)
-            .send()
-            .await
-            .map_err(|error| unreachable("the seller", &error))?,
-    )
-    .await
+    accepted(request.timeout(MESSAGE_TIMEOUT).send().await.map_err(away)?).await
 }
 
 async fn accepted(response: Response) -> Result<Response, Error> {
@@ -194,18 +171,25 @@ async fn accepted(response: Response) -> Result<Response, Error> {
         return Ok(response);
     }
     Err(match Refusal::from_problem(&read(response).await?) {
-        Some(refusal) => refusal.into(),
-        None => Error::Unreachable(format!("the seller answered with status {status}")),
+        Some(refusal) => SellerError::Refused(refusal).into(),
+        None => garbled(format!("the seller answered with status {status}")),
     })
 }
 
 async fn read(response: Response) -> Result<Bytes, Error> {
     let body = Limited::new(reqwest::Body::from(response), MAX_MESSAGE_BYTES).collect().await;
-    Ok(body.map_err(|error| unreachable("the seller", &*error))?.to_bytes())
+    Ok(body.map_err(|error| SellerError::away(&*error))?.to_bytes())
 }
 
 async fn read_json<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
     let parsed = serde_json::from_slice(&read(response).await?);
-    parsed
-        .map_err(|error| Error::Unreachable(format!("the seller's answer does not parse: {error}")))
+    parsed.map_err(|error| garbled(format!("the seller's answer does not parse: {error}")))
+}
+
+fn away(error: impl std::error::Error) -> Error {
+    SellerError::away(&error).into()
+}
+
+fn garbled(what: impl Into<String>) -> Error {
+    SellerError::Garbled(what.into()).into()
 }

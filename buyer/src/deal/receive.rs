@@ -1,15 +1,18 @@
-//! Reading a delivery, and checking it as it arrives.
+//! Taking in a delivery, and passing on what it proves.
 
 use std::time::Duration;
 
 use earnest_harness::{
-    Blame, Check, Failure, Purchase, Verified,
+    Blame, Check, Failure, Manifest, Purchase, Verified,
     delivery::{Arrival, DeliveryReader, Unpriced},
 };
 use reqwest::Response;
 
-use super::Placed;
-use crate::{Error, error::unreachable, reply::Outlet};
+use crate::{
+    books::Placed,
+    error::{Error, SellerError},
+    reply::Outlet,
+};
 
 /// How a delivery ended.
 pub(super) enum Received {
@@ -25,14 +28,13 @@ pub(super) enum Received {
     Broken(Error),
 }
 
-/// Reads on after a failed check, since the receipt that follows is what proves the fraud.
 pub(super) async fn receive(
+    manifest: &Manifest,
     placed: &Placed,
     mut response: Response,
     outlet: &mut Outlet,
 ) -> Received {
-    let Placed { deal, order, request, .. } = placed;
-    let (manifest, first_try) = (&deal.manifest, !outlet.has_begun());
+    let (Placed { order, request, .. }, first_try) = (placed, !outlet.has_begun());
     let mut reader =
         DeliveryReader::new(manifest, &request.call, request.quote.clone(), &order.message);
     let receipt = loop {
@@ -73,12 +75,11 @@ async fn next_arrival(
         if let Some(arrival) = reader.next_arrival()? {
             return Ok(arrival);
         }
-        match response.chunk().await.map_err(|error| unreachable("the seller", &error))? {
+        match response.chunk().await.map_err(|error| SellerError::away(&error))? {
             Some(bytes) => reader.extend(&bytes),
             None => {
-                return Err(Error::Unreachable(
-                    "the seller's delivery ended before its receipt".into(),
-                ));
+                let cut = "the seller's delivery ended before its receipt";
+                return Err(SellerError::Garbled(cut.into()).into());
             }
         }
     }

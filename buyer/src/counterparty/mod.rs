@@ -1,0 +1,14 @@
+//! A seller as its deals see it: how it is reached, and what is known against it.
+
+mod client;
+mod record;
+
+pub(crate) use self::{
+    client::{ProxyClient, Undelivered},
+    record::Record,
+};
+
+pub(crate) struct Counterparty {
+    pub(crate) client: ProxyClient,
+    pub(crate) record: Record,
+}
