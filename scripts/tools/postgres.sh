@@ -13,6 +13,6 @@ if [[ "$(cat "$home/installed" 2>/dev/null)" != "$wanted" ]]; then
   echo "$wanted" >"$home/installed"
 fi
 
-for program in initdb postgres; do
+for program in initdb postgres psql pg_dump; do
   ln -sf "../postgres/bin/$program" "$tools/bin/$program"
 done
