@@ -17,6 +17,7 @@ mod setup;
 mod shell;
 mod shim;
 mod stock;
+mod stored;
 mod support;
 mod vectors;
 mod verify;
