@@ -11,7 +11,7 @@ use crate::support::earnest;
 /// The SHA-256 of compact JSON with sorted keys, as `scripts/freeze-formats` takes it.
 fn digest(mut json: Value) -> String {
     json.sort_all_objects();
-    format!("{:x}", earnest_harness::digest::sha256(json.to_string()))
+    format!("{:x}", earnest_signed::digest::sha256(json.to_string()))
 }
 
 /// The commands only read, so they see the books as the release left them.
