@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Context, ensure};
 use earnest_harness::{
     expression::{Expression, Meter},
-    gate::{self, CALL, ClaimVerdict, Mode, Reading, log::VerifyingKey},
+    gate::{self, CALL, ClaimVerdict, Mode, Reading},
 };
+use earnest_shim::log::{self, VerifyingKey};
 use earnest_signed::B256;
 
 use crate::files;
@@ -50,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for input in [&subject, &result, &error].into_iter().flat_map(Expression::inputs) {
         ensure!(input == CALL, "an expression may read {CALL:?}, and not {input:?}");
     }
-    let calls = match gate::log::calls(&files::text(&log)?, key(public_key, &log)?) {
+    let calls = match log::calls(&files::text(&log)?, key(public_key, &log)?) {
         Ok(calls) => calls,
         Err(broken) => {
             eprintln!("{}: {broken}", log.display());

@@ -2,13 +2,14 @@
 //!
 //! The idea is from Steven Ledbetter's *Receipt-Gated Pipelines*.
 
-pub mod log;
+mod mcp;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
+pub use self::mcp::mcp_call;
 use self::report::{Claim, Report};
 use crate::expression::{Expression, Fault, Meter, Value};
 
@@ -83,7 +84,7 @@ pub fn judge(
         let verdict = match claim.call.as_ref().map(|id| calls.get(id)) {
             None if unchecked.contains(&claim.subject) => ClaimVerdict::Unchecked,
             None | Some(None) => ClaimVerdict::Fabricated,
-            Some(Some(call)) => reading.hold(&claim, call, meter)?,
+            Some(Some(call)) => reading.verdict(&claim, call, meter)?,
         };
         let worst = claimed.entry(claim.subject.clone()).or_insert(verdict);
         *worst = verdict.max(*worst);
@@ -151,7 +152,12 @@ impl ClaimVerdict {
 }
 
 impl Reading<'_> {
-    fn hold(&self, claim: &Claim, call: &Value, meter: &mut Meter) -> Result<ClaimVerdict, Fault> {
+    fn verdict(
+        &self,
+        claim: &Claim,
+        call: &Value,
+        meter: &mut Meter,
+    ) -> Result<ClaimVerdict, Fault> {
         let names = |name: &str| (name == CALL).then(|| call.clone());
         let about = match self.subject.evaluate(&names, meter) {
             Err(Fault::OutOfFuel) => return Err(Fault::OutOfFuel),

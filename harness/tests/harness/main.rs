@@ -10,4 +10,3 @@ mod outline;
 mod pricing;
 mod replies;
 mod support;
-mod tool_log;

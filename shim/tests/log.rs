@@ -1,6 +1,6 @@
 //! The shim's signed, hash-chained log.
 
-use earnest_harness::gate::log::{BrokenLog, Chain, SigningKey, ToolReceipt, calls};
+use earnest_shim::log::{BrokenLog, Chain, SigningKey, ToolReceipt, calls};
 use serde_json::{json, value::to_raw_value};
 
 fn lines(key: &SigningKey) -> [String; 3] {

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeMap, time::UNIX_EPOCH};
 
-use earnest_harness::gate::log::ToolReceipt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{
@@ -10,13 +9,13 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-use super::Ledger;
+use crate::{Error, LogFile, log::ToolReceipt};
 
 type Object = BTreeMap<String, Box<RawValue>>;
 
 /// The `params` of each tool call that is running, by its JSON-RPC id.
 #[derive(Default)]
-pub struct Calls(Mutex<BTreeMap<String, Box<RawValue>>>);
+pub struct RunningCalls(Mutex<BTreeMap<String, Box<RawValue>>>);
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -26,9 +25,9 @@ struct Envelope<'a> {
     params: Option<&'a RawValue>,
 }
 
-impl Calls {
-    /// Takes note of a line from the client.
-    pub fn note(&self, line: &[u8]) {
+impl RunningCalls {
+    /// Remembers the tool calls in a line from the client.
+    pub fn track(&self, line: &[u8]) {
         for message in messages(line) {
             if let Ok(Envelope { id, method: Some(method), params }) =
                 serde_json::from_str(message.get())
@@ -44,7 +43,7 @@ impl Calls {
     }
 
     /// Logs each tool's response in a line from the server, and adds its call id.
-    pub fn stamp(&self, line: Vec<u8>, ledger: &mut Ledger) -> anyhow::Result<Vec<u8>> {
+    pub fn log_responses(&self, line: Vec<u8>, log: &mut LogFile) -> Result<Vec<u8>, Error> {
         let (mut out, mut changed) = (Vec::new(), false);
         for message in messages(&line) {
             let Some(params) = self.answered_by(message) else {
@@ -54,8 +53,8 @@ impl Calls {
             let id = format!("call_{:016x}", rand::random::<u64>());
             // A response in no shape that MCP allows is passed on for the client to refuse.
             out.push(with_id(message, &id).unwrap_or_else(|_| message.get().to_owned()));
-            let time_ms = UNIX_EPOCH.elapsed()?.as_millis().try_into()?;
-            ledger.append(&ToolReceipt { id, time_ms, params, response: message.to_owned() })?;
+            let time_ms = UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64);
+            log.append(&ToolReceipt { id, time_ms, params, response: message.to_owned() })?;
             changed = true;
         }
         Ok(match (changed, is_batch(&line)) {

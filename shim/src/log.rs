@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::B512;
+use earnest_harness::{expression::Value, gate::mcp_call};
 use earnest_signed::{B256, digest};
 use ed25519_dalek::{Signature, Signer};
 pub use ed25519_dalek::{SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-
-use crate::expression::{Fault, Meter, Value};
 
 /// One call to an MCP tool.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,7 +82,7 @@ impl Chain {
     }
 
     /// Whether `start` could be a line whose writing was cut short.
-    pub fn may_begin_line(start: &[u8]) -> bool {
+    pub(crate) fn may_begin_line(start: &[u8]) -> bool {
         start.iter().zip(br#"{"format":"earnest/tool-receipt/"#).all(|(given, due)| given == due)
     }
 
@@ -102,49 +101,14 @@ pub fn calls(log: &str, key: VerifyingKey) -> Result<BTreeMap<String, Value>, Br
     let (mut chain, mut calls) = (Chain::new(key), BTreeMap::new());
     for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
         let receipt = chain.follow(line.as_bytes())?;
-        let call = receipt.call().map_err(|_| BrokenLog {
+        let call = mcp_call(&receipt.id, receipt.params.get(), receipt.response.get());
+        let call = call.map_err(|_| BrokenLog {
             line: chain.lines,
             problem: "holds JSON that is too long, is nested too deeply or repeats a key",
         })?;
         calls.insert(receipt.id, call);
     }
     Ok(calls)
-}
-
-impl ToolReceipt {
-    /// The call as the gate's expressions see it.
-    fn call(&self) -> Result<Value, Fault> {
-        let meter = &mut Meter::unlimited();
-        let params = Value::from_json(self.params.get().as_bytes(), meter)?;
-        let response = Value::from_json(self.response.get().as_bytes(), meter)?;
-        let field = |map: &Value, name| map.get(name).cloned().unwrap_or_default();
-        let (arguments, result) = (field(&params, "arguments"), field(&response, "result"));
-
-        let content = field(&result, "content");
-        let parts = content.items().unwrap_or_default().iter();
-        let text =
-            Vec::from_iter(parts.filter_map(|part| part.get("text")?.text().ok())).join("\n");
-        let failed = matches!(result, Value::Null) || field(&result, "isError").truth() == Ok(true);
-        Value::map([
-            ("id", Value::from(&*self.id)),
-            ("tool", field(&params, "name")),
-            ("strings", Value::list(strings(&arguments))?),
-            ("arguments", arguments),
-            ("body", Value::if_json(text.as_bytes(), meter)?.unwrap_or_else(|| (*text).into())),
-            ("text", (*text).into()),
-            ("structured", field(&result, "structuredContent")),
-            ("error", Value::Bool(failed)),
-        ])
-    }
-}
-
-fn strings(value: &Value) -> Vec<Value> {
-    match value {
-        Value::Text(_) => vec![value.clone()],
-        Value::List(items, _) => items.iter().flat_map(strings).collect(),
-        Value::Map(fields, _) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
-    }
 }
 
 fn link(previous: B256, receipt: &RawValue) -> B256 {
