@@ -5,7 +5,6 @@ mod files;
 mod identity;
 mod service;
 mod settings;
-mod view;
 
 use std::{io::IsTerminal, process::ExitCode};
 

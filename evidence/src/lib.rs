@@ -13,13 +13,15 @@
 //! 5. A [`dispute`] bundle lets a notary, or anyone, replay all this from the seller's own receipts.
 //!
 //! Nothing that checks evidence does I/O or reads a clock, and no ruling rests on a float. The
-//! method grew from Heartwood, whose own receipts [`heartwood`] verifies.
+//! method grew from Heartwood, whose own receipts [`heartwood`] verifies. [`examine`] checks a file of
+//! any of these kinds, and reports on it.
 
 pub mod audit;
 pub mod beacon;
 pub mod calibrate;
 pub mod direct;
 pub mod dispute;
+pub mod examine;
 pub mod generate;
 pub mod grader;
 pub mod heartwood;

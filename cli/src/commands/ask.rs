@@ -9,18 +9,17 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use earnest_buyer::{API_KEY_VARIABLE, Config, Error, Question};
-use earnest_evidence::trust::Trust;
+use earnest_evidence::{
+    examine::{Validity, examine},
+    trust::Trust,
+};
 use earnest_llm::Api;
 use earnest_sandbox::{Client, Endpoints};
 use earnest_signed::Signer;
 use serde_json::Value;
 use tokio::net::TcpStream;
 
-use super::{
-    buyer, flags,
-    terminal::printable,
-    verify::{Validity, examine},
-};
+use super::{buyer, flags, terminal::printable};
 use crate::{files, identity::Identity, service::on_signal};
 
 #[derive(clap::Args)]
@@ -131,7 +130,7 @@ async fn in_process(config: Config, signer: Signer, question: Question) -> anyho
 
 /// Checks the receipt as `earnest verify` does, and prints only what that finds.
 fn show(receipt: Value, trust: &Trust, json: bool) -> anyhow::Result<ExitCode> {
-    let report = examine(&receipt.to_string(), trust);
+    let report = examine(&receipt.to_string(), Some(trust));
     let mut out = std::io::stdout().lock();
     if json {
         let mut found = report.to_json(None);

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use earnest_buyer::{API_KEY_VARIABLE, ApiKey, Buyer, Config, Error, Inputs};
+use earnest_dashboard as dashboard;
 use earnest_llm::Call;
 use earnest_signed::Signer;
 
 use crate::{
     files,
     service::{Service, server},
-    view::dashboard,
 };
 
 pub async fn run(service: Service) -> anyhow::Result<ExitCode> {

@@ -29,7 +29,6 @@ mod verify;
 
 use std::process::ExitCode;
 
-pub use self::verify::{Report, examine};
 use crate::service::Service;
 
 #[derive(clap::Subcommand)]

@@ -7,12 +7,12 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use earnest_buyer::{Stage, State, Status};
+use earnest_evidence::examine::{Validity, examine};
 use earnest_sandbox::{Balances, Cheat, Options, Sandbox};
 use serde::Serialize;
 use serde_json::json;
 
 use self::story::Story;
-use super::verify::{Validity, examine};
 use crate::files;
 
 /// Far more challenges than the default, so that the evidence is in within a second.
@@ -106,7 +106,7 @@ async fn buy_audited(
         let status = client.status().await?;
         if let Some(id) = receipt.filter(|_| n == 1) {
             let file = client.get(&format!("/earnest/receipts/{id}")).send().await?.text().await?;
-            let report = examine(&file, &files::json(&sandbox.endpoints().trust)?);
+            let report = examine(&file, Some(&files::json(&sandbox.endpoints().trust)?));
             ensure!(
                 report.verdict == Validity::Valid,
                 "the first receipt is {}",

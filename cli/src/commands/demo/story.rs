@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use earnest_buyer::{Evidence, State, Status};
+use earnest_evidence::examine::FileReport;
 use earnest_money::Usd;
 use earnest_sandbox::{Balances, Cheat, Client, Role, Sandbox};
 use serde_json::Value;
-
-use crate::commands::verify::Report;
 
 const BAR_CELLS: usize = 12;
 
@@ -75,7 +74,7 @@ impl Story {
         }
     }
 
-    pub fn purchase(&self, status: &Status, report: &Report) {
+    pub fn purchase(&self, status: &Status, report: &FileReport) {
         let screened = status
             .deals
             .iter()

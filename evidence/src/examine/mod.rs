@@ -1,23 +1,24 @@
-//! From a file's text to its report.
+//! Checks a receipt, a bundle or an audit's record, and reports what it shows.
 
-use earnest_evidence::{
-    dispute::{Bundle, Finding, Tally},
-    trust::Trust,
-};
+mod report;
+mod unwitnessed;
+
 use earnest_harness::{Answer, Blame, Check, Failure, Manifest, ReceiptFile, Verified, verify};
 use earnest_money::Usd;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Report, unwitnessed};
+pub use self::{
+    report::{FailedCheck, FileReport, Validity},
+    unwitnessed::of_heartwood,
+};
+use crate::{
+    dispute::{Bundle, Finding, Tally},
+    trust::Trust,
+};
 
-/// Checks a receipt or a bundle, whichever `text` says that it is.
-pub fn examine(text: &str, trust: &Trust) -> Report {
-    examine_under(text, Some(trust))
-}
-
-/// As [`examine`]. With no trust file, only a direct audit can be checked.
-pub(super) fn examine_under(text: &str, trust: Option<&Trust>) -> Report {
+/// Checks whichever kind of file `text` says that it is. Only a direct audit's needs no `trust`.
+pub fn examine(text: &str, trust: Option<&Trust>) -> FileReport {
     #[derive(Deserialize)]
     struct Kind {
         /// Heartwood's receipts have a version in place of a format.
@@ -25,7 +26,7 @@ pub(super) fn examine_under(text: &str, trust: Option<&Trust>) -> Report {
         format: String,
     }
 
-    let needs = |what: &str| Ok(Report::unreadable(format!("this file needs {what}")));
+    let needs = |what: &str| Ok(FileReport::unreadable(format!("this file needs {what}")));
     let examined = serde_json::from_str(text).and_then(|Kind { format }| {
         match (format.rsplit_once('/').unwrap_or_default().0, trust) {
             ("heartwood", _) => needs("--pool, with the pool that it commits to"),
@@ -40,11 +41,11 @@ pub(super) fn examine_under(text: &str, trust: Option<&Trust>) -> Report {
         }
     });
     examined.unwrap_or_else(|error| {
-        Report::unreadable(format!("this is not a receipt or a bundle: {error}"))
+        FileReport::unreadable(format!("this is not a receipt or a bundle: {error}"))
     })
 }
 
-fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
+fn receipt(file: &ReceiptFile, trust: &Trust) -> FileReport {
     let checked = || -> Result<(Manifest, Verified), Failure> {
         let manifest = Manifest::open(file.manifest.clone(), &file.domain);
         let manifest = manifest.map_err(|error| Failure::new(Check::Manifest, error))?;
@@ -82,35 +83,36 @@ fn receipt(file: &ReceiptFile, trust: &Trust) -> Report {
                 .into_iter()
                 .filter(|_| route.is_some_and(|route| route.forward.is_none()));
             let passed = binding().chain(Check::OF_SELLER).chain(of_graph);
-            Report::valid(passed.map(Check::name), summary, facts)
+            FileReport::valid(passed.map(Check::name), summary, facts)
         }
         // The seller is blamed only once every binding check has passed.
         Err(failure) if failure.blame() == Blame::Seller => {
-            Report::invalid(binding().map(Check::name), failure)
+            FileReport::invalid(binding().map(Check::name), failure)
         }
-        Err(failure) => Report::invalid([], failure),
+        Err(failure) => FileReport::invalid([], failure),
     }
 }
 
-fn bundle(bundle: &Bundle, trust: &Trust) -> Report {
+fn bundle(bundle: &Bundle, trust: &Trust) -> FileReport {
     let trusted = |manifest| {
         trust.check_manifest(&manifest)?;
         bundle.claim.purchases().into_iter().try_for_each(|purchase| trust.check_seals(purchase))
     };
     let checked = match bundle.open_manifest().map(trusted) {
         Ok(Ok(())) => bundle.check(&trust.beacon),
-        Ok(Err(failure)) => return Report::invalid([], failure),
+        Ok(Err(failure)) => return FileReport::invalid([], failure),
         Err(refusal) => Err(refusal),
     };
     let report = match checked {
         Ok(report) => report,
-        Err(refusal) => return Report::unproven(&refusal),
+        Err(refusal) => return FileReport::unproven(&refusal),
     };
     let checks = [Check::Trust.name()].into_iter().chain(report.checks.iter().copied());
     let passed = |tally: &Tally| format!("{} of {}", tally.passed, tally.items);
     let summary = match &report.finding {
-        // Or a seller could wrap a bad receipt in a bundle, and have a script take it for good.
-        Finding::BadReceipt { failure, .. } => return Report::invalid(checks, failure.clone()),
+        // Invalid although the bundle is sound, so that a seller cannot make a bad receipt exit
+        // with 0 by wrapping it in one.
+        Finding::BadReceipt { failure, .. } => return FileReport::invalid(checks, failure.clone()),
         Finding::ValidReceipt { price, .. } => {
             format!("the receipt is true, and charges {}", Usd(*price))
         }
@@ -129,7 +131,7 @@ fn bundle(bundle: &Bundle, trust: &Trust) -> Report {
         ),
         Finding::Owed { total, .. } => format!("the seller has earned {}", Usd(*total)),
     };
-    Report::valid(
+    FileReport::valid(
         checks,
         summary,
         json!({"deal": report.deal, "purchases": report.purchases, "finding": report.finding}),

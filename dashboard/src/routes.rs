@@ -1,21 +1,21 @@
 //! The dashboard's page, and the reports that it asks for.
 
 use axum::{
-    Json, Router,
+    BoxError, Json, Router,
     extract::{Path, State},
     http::{StatusCode, header},
     response::{Html, IntoResponse, Response},
     routing::get,
 };
 use earnest_buyer::{ApiKey, Buyer, Error};
+use earnest_evidence::examine::examine;
 use earnest_signed::B256;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Page, describe};
-use crate::commands::examine;
+use crate::{Page, describe};
 
-/// Where a buyer serves it.
+/// Where a buyer serves the dashboard.
 pub const PATH: &str = "/earnest/dashboard";
 
 const SCRIPT: &str = concat!(
@@ -24,7 +24,7 @@ const SCRIPT: &str = concat!(
     include_str!("web/dashboard.js")
 );
 
-/// The page holds no data, so it alone needs no key.
+/// The dashboard's routes. The page holds no data, so it alone needs no key.
 pub fn router(buyer: Buyer, api_key: ApiKey) -> Router {
     let Page { html, policy } =
         Page::new("Earnest", include_str!("web/dashboard.html"), SCRIPT, "'self'");
@@ -61,9 +61,9 @@ async fn report(
         let Some(file) = file? else { return Ok(None) };
         let examine = move || {
             let text = serde_json::to_string(&file)?;
-            anyhow::Ok(describe(&examine(&text, buyer.trust()), None, &text))
+            serde_json::Result::Ok(describe(&examine(&text, Some(buyer.trust())), None, &text))
         };
-        anyhow::Ok(Some(tokio::task::spawn_blocking(examine).await??))
+        Ok::<_, BoxError>(Some(tokio::task::spawn_blocking(examine).await??))
     };
     let (status, message) = match examined.await {
         Ok(Some(view)) => return Json(view).into_response(),

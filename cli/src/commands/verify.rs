@@ -1,9 +1,5 @@
 //! `earnest verify`
 
-mod examine;
-mod report;
-mod unwitnessed;
-
 use std::{
     io::Write,
     path::{Path, PathBuf},
@@ -11,14 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use earnest_evidence::trust::Trust;
+use earnest_dashboard::report_page;
+use earnest_direct::examine_heartwood;
+use earnest_evidence::{
+    examine::{FileReport, Validity, examine},
+    trust::Trust,
+};
 use rayon::prelude::*;
 use url::Url;
 
-pub use self::{
-    examine::examine,
-    report::{Report, Validity},
-};
 use super::{flags::PUBLIC_DRAND, terminal::printable};
 use crate::files;
 
@@ -62,7 +59,7 @@ pub async fn run(
         None => of_earnest(&paths, trust.as_deref()),
     };
     if let Some(page) = html {
-        crate::view::write_report(&reports[0], &file, &page)?;
+        write_page(&reports[0], &file, &page)?;
     }
 
     let mut out = std::io::stdout().lock();
@@ -77,27 +74,36 @@ pub async fn run(
     Ok(ExitCode::from(worst.unwrap_or(Validity::Unreadable as u8)))
 }
 
+fn write_page(report: &FileReport, file: &Path, page: &Path) -> anyhow::Result<()> {
+    let is_input =
+        page.canonicalize().is_ok_and(|page| file.canonicalize().is_ok_and(|it| it == page));
+    ensure!(!is_input, "--html would replace the file that is being verified");
+    // If it cannot be read, the report says so.
+    let html = report_page(report, file, &files::text(file).unwrap_or_default());
+    std::fs::write(page, html).with_context(|| format!("cannot write {}", page.display()))
+}
+
 /// Each line is marked, so that none can pass for a check or a verdict.
-fn quoted_answer(report: &Report) -> String {
+fn quoted_answer(report: &FileReport) -> String {
     let answer = printable(report.answer().unwrap_or_default());
     answer.lines().map(|line| format!("  > {line}\n")).collect()
 }
 
-fn of_earnest(paths: &[PathBuf], trust: Option<&Path>) -> Vec<Report> {
+fn of_earnest(paths: &[PathBuf], trust: Option<&Path>) -> Vec<FileReport> {
     let trust = trust.map(files::json::<Trust>).transpose();
     let report = |path: &PathBuf| match (&files::text(path), &trust) {
-        (Ok(text), Ok(trust)) => examine::examine_under(text, trust.as_ref()),
-        (Err(error), _) | (_, Err(error)) => Report::unreadable(format!("{error:#}")),
+        (Ok(text), Ok(trust)) => examine(text, trust.as_ref()),
+        (Err(error), _) | (_, Err(error)) => FileReport::unreadable(format!("{error:#}")),
     };
     paths.par_iter().map(report).collect()
 }
 
-async fn of_heartwood(paths: &[PathBuf], pool: &Path, drand: Option<&Url>) -> Vec<Report> {
+async fn of_heartwood(paths: &[PathBuf], pool: &Path, drand: Option<&Url>) -> Vec<FileReport> {
     let (pool, mut reports) = (files::text(pool), Vec::new());
     for path in paths {
         reports.push(match (&files::text(path), &pool) {
-            (Ok(receipt), Ok(pool)) => unwitnessed::heartwood(receipt, pool, drand).await,
-            (Err(error), _) | (_, Err(error)) => Report::unreadable(format!("{error:#}")),
+            (Ok(receipt), Ok(pool)) => examine_heartwood(receipt, pool, drand).await,
+            (Err(error), _) | (_, Err(error)) => FileReport::unreadable(format!("{error:#}")),
         });
     }
     reports

@@ -2,35 +2,44 @@
 
 use std::{fmt, path::Path};
 
-use earnest_evidence::dispute::Refusal;
 use earnest_harness::{Blame, Failure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::commands::terminal::one_line;
+use crate::dispute::Refusal;
 
-/// The exit status.
+/// The verdict on a file. Its number is the exit status of `earnest verify`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Validity {
+    /// Every check passed.
     Valid = 0,
+    /// A check failed.
     Invalid = 1,
+    /// It could not be checked.
     Unreadable = 2,
 }
 
 /// A failed check of any kind of file. Only one of a purchase's can blame the seller.
 #[derive(Clone, Debug, Serialize)]
 pub struct FailedCheck {
+    /// The check's name.
     pub check: &'static str,
+    /// The node of a graph at which it failed.
     pub node: Option<String>,
+    /// Whose fault it is.
     pub blame: Blame,
+    /// What was wrong.
     pub detail: String,
 }
 
-pub struct Report {
+/// What was found in one file. It displays as a line for each check, and the conclusion.
+pub struct FileReport {
+    /// The verdict.
     pub verdict: Validity,
     /// The checks that are known to have passed.
     pub passed: Vec<&'static str>,
+    /// The check that failed.
     pub failure: Option<FailedCheck>,
     summary: String,
     /// What a valid file shows, as an object.
@@ -39,8 +48,8 @@ pub struct Report {
     caveats: Vec<String>,
 }
 
-impl Report {
-    pub fn valid(
+impl FileReport {
+    pub(super) fn valid(
         passed: impl IntoIterator<Item = &'static str>,
         summary: String,
         facts: Value,
@@ -48,7 +57,10 @@ impl Report {
         Self { passed: Vec::from_iter(passed), facts, ..Self::new(Validity::Valid, summary) }
     }
 
-    pub fn invalid(passed: impl IntoIterator<Item = &'static str>, failure: Failure) -> Self {
+    pub(super) fn invalid(
+        passed: impl IntoIterator<Item = &'static str>,
+        failure: Failure,
+    ) -> Self {
         let blame = failure.blame();
         let report = Self::new(Validity::Invalid, format!("{failure}. {}", meaning(blame)));
         let Failure { check, node, detail } = failure;
@@ -57,29 +69,30 @@ impl Report {
     }
 
     /// An invalid file in which there is no seller to blame.
-    pub fn refused(check: &'static str, detail: impl fmt::Display) -> Self {
+    pub(super) fn refused(check: &'static str, detail: impl fmt::Display) -> Self {
         let report = Self::new(Validity::Invalid, format!("the {check} check failed: {detail}"));
         let (blame, detail) = (Blame::Presenter, detail.to_string());
         Self { failure: Some(FailedCheck { check, node: None, blame, detail }), ..report }
     }
 
     /// A bundle that does not show what it claims, and so says nothing against its seller.
-    pub fn unproven(refusal: &Refusal) -> Self {
+    pub(super) fn unproven(refusal: &Refusal) -> Self {
         let report = Self::refused(refusal.check(), refusal);
         Self { summary: format!("{}. {}", report.summary, meaning(Blame::Presenter)), ..report }
     }
 
+    /// A file that could not be checked, and why.
     pub fn unreadable(summary: String) -> Self {
         Self::new(Validity::Unreadable, summary)
     }
 
-    pub fn with_caveats(self, caveats: impl IntoIterator<Item = impl ToString>) -> Self {
+    pub(super) fn with_caveats(self, caveats: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { caveats: caveats.into_iter().map(|caveat| caveat.to_string()).collect(), ..self }
     }
 
     /// One line, with nothing in it that a terminal would act on.
     pub fn conclusion(&self) -> String {
-        let summary = one_line(&self.summary);
+        let summary = self.summary.replace(char::is_control, " ");
         format!("{}: {summary}", format!("{:?}", self.verdict).to_lowercase())
     }
 
@@ -114,7 +127,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for FileReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (name, passed) in self.checks() {
             writeln!(f, "  {} {name}", if passed { "ok  " } else { "FAIL" })?;
