@@ -5,6 +5,7 @@ use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, anyhow, bail};
@@ -14,13 +15,17 @@ use earnest_evidence::{
     trust::Trust,
 };
 use earnest_llm::Api;
-use earnest_sandbox::{Client, Endpoints};
 use earnest_signed::Signer;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::net::TcpStream;
+use url::Url;
 
 use super::{buyer, flags, terminal::printable};
 use crate::{files, identity::Identity, service::on_signal};
+
+/// In effect no limit: a running buyer is silent while it calibrates and screens a seller.
+const BUYER_SILENCE: Duration = Duration::from_hours(7 * 24);
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 answered, 1 the seller failed a check, 2 anything else.")]
@@ -46,6 +51,13 @@ pub struct Args {
     json: bool,
 }
 
+/// What this command needs of a `sandbox.json`.
+#[derive(Deserialize)]
+struct SandboxFile {
+    api_key: String,
+    model: String,
+}
+
 enum Outcome {
     /// With this receipt file.
     Answered(Value),
@@ -63,7 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     config.check()?;
     let trust: Trust = files::json(&config.trust)?;
     let sandbox = Some(Path::new("sandbox.json")).filter(|file| file.exists());
-    let sandbox: Option<Endpoints> = sandbox.map(files::json).transpose()?;
+    let sandbox: Option<SandboxFile> = sandbox.map(files::json).transpose()?;
     let (api_key, its_model) = sandbox.map(|sandbox| (sandbox.api_key, sandbox.model)).unzip();
     let question = Question { prompt, model: model.or(its_model), api, max_tokens };
 
@@ -89,8 +101,9 @@ async fn through_running_buyer(
     let api_key = api_key.or_else(|| std::env::var(API_KEY_VARIABLE).ok()).with_context(|| {
         format!("a buyer is running on {address}; set {API_KEY_VARIABLE} to its API key")
     })?;
-    let client = Client::new(&format!("http://{address}"), api_key.trim())?;
-    let response = client.post("/earnest/ask").json(question).send().await?;
+    let url = Url::parse(&format!("http://{address}/earnest/ask"))?;
+    let client = earnest_direct::client(&url).read_timeout(BUYER_SILENCE).build()?;
+    let response = client.post(url).bearer_auth(api_key.trim()).json(question).send().await?;
     let (status, text) = (response.status(), response.text().await?);
     let body: Value = serde_json::from_str(&text).unwrap_or_default();
     if status.is_success() {

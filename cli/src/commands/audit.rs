@@ -2,38 +2,25 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use earnest_buyer::{AuditConfig, Ratio};
-use earnest_direct::Drand;
+use earnest_direct::{Audit, AuditOptions, Drand, Reference, generate_pool};
 use earnest_evidence::{
-    beacon::{Chain, Pulse},
+    beacon::Chain,
     calibrate::Profile,
-    direct::{self, AuditVerdict, Entry, Plan, Record, RecordFormat, Run},
-    generate::{self, Family, MAX_DIFFICULTY},
+    direct::{self, AuditVerdict},
+    generate::{Family, MAX_DIFFICULTY},
     pool::Pool,
     trust::Trust,
 };
-use earnest_service::{Backoff, unix_time};
-use futures_util::{StreamExt, future::OptionFuture, stream};
 use serde_json::json;
 use url::Url;
 
 use super::{
     flags::PUBLIC_DRAND,
-    measure::{
-        Connection, Endpoint, KEY_VARIABLE, Output, Questions, REFERENCE_KEY_VARIABLE, Source,
-    },
+    measure::{Connection, KEY_VARIABLE, Output, Questions, REFERENCE_KEY_VARIABLE, Source},
 };
 use crate::files;
-
-/// One in this many audits of an honest endpoint may find a deficit.
-const ODDS: u32 = 100;
-
-/// A generated pool has this many items for each that is asked, for the beacon to choose among.
-const POOL_FACTOR: u32 = 4;
-
-/// How often a round is asked for again. drand publishes each a moment after it is due.
-const BEACON_RETRIES: u32 = 7;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 no deficit, 1 a deficit, 2 an error.")]
@@ -94,45 +81,25 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let model = source.ask.model.clone();
     let profile = args.profile(&source)?;
-    let (p0, p1) = args.rates(profile.as_ref())?;
-    let pool = args.pool(source, profile)?;
-    let plan = Plan {
-        reference: reference.as_ref().map(|reference| direct::Endpoint {
-            url: reference.base.clone(),
-            model: args.compare_model.clone().unwrap_or_else(|| model.clone()),
-        }),
-        endpoint: direct::Endpoint { url: endpoint.base.clone(), model },
-        pool_root: pool.root(),
-        pool_size: pool.len(),
-        items: args.items.min(pool.len()),
-        p0,
-        p1,
-        odds: ODDS,
-        beacon: chain.hash,
-        // The clock is read in whole seconds, so one more makes up for the fraction.
-        round: chain.first_round_at_or_after(unix_time() + 1 + u64::from(args.delay)),
-    };
-    plan.bets()?;
-    let commitment = plan.commitment();
-    eprintln!("committed to {commitment}; waiting for the beacon's round {}", plan.round);
-    let pulse = pulse(&drand, plan.round).await.context("with no beacon there is no audit")?;
+    let audit = Audit::new(AuditOptions {
+        endpoint: &endpoint,
+        model: &model,
+        reference: reference
+            .as_ref()
+            .map(|endpoint| Reference { endpoint, model: args.compare_model.as_deref() }),
+        rates: args.rates(profile.as_ref())?,
+        pool: args.pool(source, profile)?,
+        items: args.items,
+        chain,
+        delay: args.delay,
+        parallel: args.connection.parallel.into(),
+    })?;
+    let (commitment, round) = (audit.plan().commitment(), audit.plan().round);
+    eprintln!("committed to {commitment}; waiting for the beacon's round {round}");
+    let record = audit.run(&drand, |so_far| eprintln!("{so_far}; {}", endpoint.tokens())).await?;
 
-    let mut run = Run::new(plan.clone(), &chain, &pulse)?;
-    let renamed = args.compare_model.as_deref();
-    let ask = |index| entry(&pool, index, &endpoint, reference.as_ref(), renamed);
-    let mut entries =
-        stream::iter(run.indexes()).map(ask).buffered(args.connection.parallel.into());
-    let mut transcript = Vec::new();
-    while !run.is_over()
-        && let Some(entry) = entries.next().await.transpose()?
-    {
-        run.record(&entry)?;
-        transcript.push(entry);
-        eprintln!("{}; {}", run.summary(), endpoint.cost());
-    }
-
-    let result = run.summary();
-    output.write(&Record { format: RecordFormat::V1, plan, pulse, transcript, result })?;
+    output.write(&record)?;
+    let result = record.result;
     if args.json {
         let mut printed = json!(result);
         printed["commitment"] = json!(commitment);
@@ -180,35 +147,6 @@ impl Args {
             None => (Family::ALL.into(), self.difficulty),
         };
         let difficulty = difficulty.unwrap_or(AuditConfig::default().difficulty);
-        let size = (POOL_FACTOR * self.items) as usize;
-        let items = generate::items(&source.sample, &families, difficulty, size, &mut rand::rng());
-        Ok(Pool::new(items?)?)
+        Ok(generate_pool(&source.sample, &families, difficulty, self.items)?)
     }
-}
-
-async fn pulse(drand: &Drand, round: u64) -> Result<Pulse, earnest_direct::DrandError> {
-    let mut backoff = Backoff::default();
-    for _ in 0..BEACON_RETRIES {
-        match drand.pulse(round).await {
-            Ok(pulse) => return Ok(pulse),
-            Err(_) => backoff.wait().await,
-        }
-    }
-    drand.pulse(round).await
-}
-
-/// Asks one item of the endpoint and of its reference, at the same time.
-async fn entry(
-    pool: &Pool,
-    index: u32,
-    endpoint: &Endpoint,
-    reference: Option<&Endpoint>,
-    reference_model: Option<&str>,
-) -> anyhow::Result<Entry> {
-    let (item, proof) = pool.item(index).zip(pool.prove(index)).context("no such item")?;
-    let renamed = reference_model.map(|model| item.call.for_model(model)).transpose()?;
-    let compared = reference.map(|it| it.ask(renamed.as_ref().unwrap_or(&item.call)));
-    let (answer, compared) = tokio::join!(endpoint.ask(&item.call), OptionFuture::from(compared));
-    let (reply, reference_reply) = (answer?.0, compared.transpose()?.map(|(reply, _)| reply));
-    Ok(Entry { item: item.clone(), proof, reply, reference_reply })
 }

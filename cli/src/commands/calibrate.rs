@@ -3,14 +3,10 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use earnest_buyer::{Buyer, Config, Error, Ratio, Stage, Status};
-use earnest_evidence::{
-    calibrate::{Calibration, MeasuredAt, NextBatch, Profile},
-    item::Item,
-};
+use earnest_direct::calibrate;
+use earnest_evidence::calibrate::{Calibration, Profile};
 use earnest_money::Usd;
-use earnest_service::unix_time;
 use earnest_signed::Signer;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use rand::seq::SliceRandom;
 use url::Url;
 
@@ -72,23 +68,10 @@ async fn directly(url: &Url, connection: &Connection, source: Source) -> anyhow:
         true => Calibration::generated(&sample, rand::random())?,
         false => Calibration::of_items(own)?,
     };
-    let passes = async |item: Item| anyhow::Ok(item.passes(&endpoint.ask(&item.call).await?.1));
-    let found = loop {
-        match calibration.next_batch() {
-            NextBatch::Ask(items) => {
-                eprintln!("calibrating: {}; {}", calibration.progress(), endpoint.cost());
-                let asked = stream::iter(items).map(passes).buffered(connection.parallel.into());
-                calibration.record(&asked.try_collect::<Vec<_>>().await?)?;
-            }
-            NextBatch::NoGap(why) => break Err(format!("the model shows no effort gap: {why}")),
-            NextBatch::Done(profile) => {
-                let at = MeasuredAt { place: endpoint.base.clone(), time: unix_time() };
-                break Ok(Profile { measured_at: Some(at), ..profile });
-            }
-        }
-    };
-    eprintln!("cost: {} calls, {}", calibration.progress().calls, endpoint.cost());
-    Ok(found)
+    let show = |progress| eprintln!("calibrating: {progress}; {}", endpoint.tokens());
+    let found = calibrate(&mut calibration, &endpoint, connection.parallel.into(), show).await?;
+    eprintln!("cost: {} calls, {}", calibration.progress().calls, endpoint.tokens());
+    Ok(found.map_err(|why| format!("the model shows no effort gap: {why}")))
 }
 
 /// The buyer logs its own progress, and keeps the result in its books for later deals.

@@ -1,6 +1,6 @@
 //! What `earnest calibrate` and `earnest audit` share: the questions, the endpoint and the output.
 
-mod endpoint;
+mod connection;
 mod questions;
 
 use std::{
@@ -13,7 +13,7 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 pub use self::{
-    endpoint::{Connection, Endpoint, KEY_VARIABLE, REFERENCE_KEY_VARIABLE},
+    connection::{Connection, KEY_VARIABLE, REFERENCE_KEY_VARIABLE},
     questions::{Questions, Source},
 };
 
