@@ -7,6 +7,9 @@ use std::{
 };
 
 use anyhow::ensure;
+use earnest_account::Party;
+use earnest_evidence::trust::Trust;
+use earnest_signed::Signer;
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -46,6 +49,20 @@ impl Identity {
         let loaded = (settings::read(&config, role, &self.set)?, files::key(&key)?);
         std::env::set_current_dir(config.parent().unwrap_or(Path::new("/")))?;
         Ok(loaded)
+    }
+
+    /// The buyer of `buyer.toml` on the chain, and what it pins.
+    pub async fn buyer(&self) -> anyhow::Result<(Party, Trust)> {
+        let (config, signer): (earnest_buyer::Config, Signer) = self.load("buyer")?;
+        config.check()?;
+        let trust = files::json(&config.trust)?;
+        Ok((Party::buyer(config, &signer, &trust).await?, trust))
+    }
+
+    /// The seller of `proxy.toml` on the chain.
+    pub async fn seller(&self) -> anyhow::Result<Party> {
+        let (config, signer) = self.load("proxy")?;
+        Ok(Party::seller(config, &signer).await?)
     }
 
     /// Whether any flag was given.

@@ -8,7 +8,7 @@ use earnest_money::Usd;
 use serde::Serialize;
 use serde_json::json;
 
-use super::money::{Consent, Party, Place, Plan};
+use super::plan::{Consent, Place, Plan};
 use crate::identity::Identity;
 
 #[derive(clap::Args)]
@@ -42,9 +42,9 @@ struct Summary {
 }
 
 pub async fn run(Args { identity, consent, action }: Args) -> anyhow::Result<ExitCode> {
-    let Party { escrow, .. } = Party::seller(&identity).await?;
+    let escrow = identity.seller().await?.escrow;
     let summary = Summary::read(&escrow).await?;
-    let Some(action) = action else { return consent.show(&summary) };
+    let Some(action) = action else { return consent.show(&summary, describe) };
     let send = async {
         match action {
             Action::Add { amount } => escrow.bond(amount.0).await?,
@@ -53,7 +53,7 @@ pub async fn run(Args { identity, consent, action }: Args) -> anyhow::Result<Exi
         }
         Ok(json!({}))
     };
-    consent.carry_out(summary.plan(action, escrow.params().unbond_delay)?, send).await
+    consent.confirm_and_run(summary.plan(action, escrow.params().unbond_delay)?, send).await
 }
 
 impl Summary {
@@ -101,15 +101,13 @@ impl Summary {
     }
 }
 
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { bond, free, wait, wallet } = *self;
-        writeln!(f, "bond        {:>16}", Usd(bond.total))?;
-        writeln!(f, "  free      {:>16}  for new deals", Usd(free))?;
-        writeln!(f, "  reserved  {:>16}  by unsettled deals", Usd(bond.reserved))?;
-        if bond.unbonding > 0 {
-            writeln!(f, "  leaving   {:>16}  can be withdrawn in {wait} s", Usd(bond.unbonding))?;
-        }
-        writeln!(f, "wallet      {:>16}", Usd(wallet))
+fn describe(summary: &Summary, f: &mut fmt::Formatter) -> fmt::Result {
+    let Summary { bond, free, wait, wallet } = *summary;
+    writeln!(f, "bond        {:>16}", Usd(bond.total))?;
+    writeln!(f, "  free      {:>16}  for new deals", Usd(free))?;
+    writeln!(f, "  reserved  {:>16}  by unsettled deals", Usd(bond.reserved))?;
+    if bond.unbonding > 0 {
+        writeln!(f, "  leaving   {:>16}  can be withdrawn in {wait} s", Usd(bond.unbonding))?;
     }
+    writeln!(f, "wallet      {:>16}", Usd(wallet))
 }

@@ -2,14 +2,13 @@
 
 use std::{fmt, process::ExitCode};
 
-use anyhow::{bail, ensure};
-use earnest_escrow::{DealState, Phase};
+use anyhow::ensure;
+use earnest_account::{BookedDeal, Error, ListedDeal, Listing, Party, Settlement};
+use earnest_escrow::Phase;
 use earnest_money::Usd;
-use earnest_signed::{Address, B256};
-use serde::Serialize;
 use serde_json::json;
 
-use super::money::{BookedDeal, Consent, Party, Place, Plan};
+use super::plan::{Consent, Place, Plan};
 use crate::identity::Identity;
 
 #[derive(clap::Args)]
@@ -47,60 +46,17 @@ enum Action {
     Withdraw,
 }
 
-#[derive(Serialize)]
-struct Listing {
-    deals: Vec<Line>,
-    /// What can be withdrawn.
-    credit: u64,
-}
-
-#[derive(Serialize)]
-struct Line {
-    id: B256,
-    buyer: Address,
-    seller: Address,
-    model: String,
-    expiry: u64,
-    billed: u64,
-    released: u64,
-    disputed: bool,
-    chain: DealState,
-}
-
 pub async fn run(Args { seller, identity, consent, action }: Args) -> anyhow::Result<ExitCode> {
     let party = match seller {
-        true => Party::seller(&identity).await?,
-        false => Party::buyer(&identity).await?.0,
+        true => identity.seller().await?,
+        false => identity.buyer().await?.0,
     };
     match action.unwrap_or(Action::List { all: false }) {
-        Action::List { all } => consent.show(&list(&party, all).await?),
+        Action::List { all } => consent.show(&Listing::read(&party, all).await?, describe),
         Action::Close { deal } => close(&party, &party.deal(&deal).await?, &consent).await,
         Action::Settle { deal } => settle(&party, &party.deal(&deal).await?, &consent).await,
         Action::Withdraw => withdraw(&party, &consent).await,
     }
-}
-
-async fn list(party: &Party, all: bool) -> anyhow::Result<Listing> {
-    let mut deals = Vec::new();
-    for BookedDeal { id, signed, billed, released, disputed, settled, .. } in party.deals().await? {
-        if all || !settled {
-            let (terms, chain) = (signed.terms, party.escrow.deal(id).await?);
-            let (buyer, seller, model, expiry) =
-                (terms.buyer, terms.seller, terms.model, terms.expiry);
-            deals.push(Line {
-                id,
-                buyer,
-                seller,
-                model,
-                expiry,
-                billed,
-                released,
-                disputed,
-                chain,
-            });
-        }
-    }
-    Ok(Listing { deals, credit: party.escrow.credit(party.escrow.account()).await? })
 }
 
 async fn close(
@@ -109,7 +65,7 @@ async fn close(
     consent: &Consent,
 ) -> anyhow::Result<ExitCode> {
     let chain = escrow.deal(deal.id).await?;
-    ensure!(chain.phase == Phase::Open, "the deal is {}", chain.phase);
+    ensure!(chain.phase == Phase::Open, Error::Phase(chain.phase));
     let (window, billed, deposit) =
         (escrow.params().dispute_window, Usd(deal.billed), Usd(chain.deposit));
     let mut plan = Plan::to(format!("close the deal {}", deal.id))
@@ -124,43 +80,25 @@ async fn close(
         escrow.request_close(deal.terms()).await?;
         Ok(json!({}))
     };
-    consent.carry_out(plan, send).await
+    consent.confirm_and_run(plan, send).await
 }
 
-async fn settle(
-    Party { escrow, .. }: &Party,
-    deal: &BookedDeal,
-    consent: &Consent,
-) -> anyhow::Result<ExitCode> {
-    let (mut chain, now) = tokio::try_join!(escrow.deal(deal.id), escrow.now())?;
-    match chain.phase {
-        Phase::Closing if now >= chain.window_ends => {}
-        Phase::Closing => bail!("the dispute window has {} s to run", chain.window_ends - now),
-        phase => bail!("the deal is {phase}"),
-    }
-    // A seller's release is worthless once the deal is settled, so it goes first.
-    let release = deal.release.as_ref().filter(|_| deal.redeemable(&chain) > 0);
-    let before = chain.redeemed;
-    chain.redeemed += release.map_or(0, |_| deal.redeemable(&chain));
-    let after = chain.once_settled(deal.terms());
-
+async fn settle(party: &Party, deal: &BookedDeal, consent: &Consent) -> anyhow::Result<ExitCode> {
+    let settlement = Settlement::prepare(party, deal).await?;
     let mut plan = Plan::to(format!("settle the deal {}", deal.id))
-        .moving(after.paid - before, Place::Deposit, Place::SellerCredit)
-        .moving(after.refunded, Place::Deposit, Place::BuyerCredit)
-        .moving(after.slashed, Place::Bond, Place::BuyerCredit);
-    if after.paid < deal.billed && !chain.faulted {
-        let unproved = Usd(deal.billed - after.paid);
+        .moving(settlement.paid, Place::Deposit, Place::SellerCredit)
+        .moving(settlement.refunded, Place::Deposit, Place::BuyerCredit)
+        .moving(settlement.slashed, Place::Bond, Place::BuyerCredit);
+    if settlement.unproved > 0 {
+        let unproved = Usd(settlement.unproved);
         plan = plan
             .noting(format!("The seller loses {unproved} that its proxy has not proved on chain."));
     }
     let send = async {
-        if let Some(release) = release {
-            escrow.redeem(deal.terms(), release).await?;
-        }
-        escrow.settle(deal.terms()).await?;
+        settlement.send().await?;
         Ok(json!({}))
     };
-    consent.carry_out(plan, send).await
+    consent.confirm_and_run(plan, send).await
 }
 
 async fn withdraw(Party { escrow, .. }: &Party, consent: &Consent) -> anyhow::Result<ExitCode> {
@@ -170,30 +108,30 @@ async fn withdraw(Party { escrow, .. }: &Party, consent: &Consent) -> anyhow::Re
         escrow.withdraw().await?;
         Ok(json!({}))
     };
-    consent.carry_out(Plan::to("withdraw").moving(credit, Place::Credit, Place::Wallet), send).await
+    consent
+        .confirm_and_run(Plan::to("withdraw").moving(credit, Place::Credit, Place::Wallet), send)
+        .await
 }
 
-impl fmt::Display for Listing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+fn describe(listing: &Listing, f: &mut fmt::Formatter) -> fmt::Result {
+    writeln!(
+        f,
+        "{:12}  {:8}  {:>14}  {:>14}  {:>14}  {:>14}  model",
+        "deal", "phase", "deposit", "billed", "released", "redeemed"
+    )?;
+    for ListedDeal { id, model, billed, released, disputed, chain, .. } in &listing.deals {
+        let [deposit, billed, released, redeemed] =
+            [chain.deposit, *billed, *released, chain.redeemed].map(Usd);
+        let (id, phase) = (&format!("{id:x}")[..12], chain.phase);
+        let dispute = match (chain.faulted, disputed) {
+            (true, _) => " (ruled against the seller)",
+            (false, true) => " (dispute not filed)",
+            (false, false) => "",
+        };
         writeln!(
             f,
-            "{:12}  {:8}  {:>14}  {:>14}  {:>14}  {:>14}  model",
-            "deal", "phase", "deposit", "billed", "released", "redeemed"
+            "{id}  {phase:8}  {deposit:>14}  {billed:>14}  {released:>14}  {redeemed:>14}  {model}{dispute}"
         )?;
-        for Line { id, model, billed, released, disputed, chain, .. } in &self.deals {
-            let [deposit, billed, released, redeemed] =
-                [chain.deposit, *billed, *released, chain.redeemed].map(Usd);
-            let (id, phase) = (&format!("{id:x}")[..12], chain.phase);
-            let dispute = match (chain.faulted, disputed) {
-                (true, _) => " (ruled against the seller)",
-                (false, true) => " (dispute not filed)",
-                (false, false) => "",
-            };
-            writeln!(
-                f,
-                "{id}  {phase:8}  {deposit:>14}  {billed:>14}  {released:>14}  {redeemed:>14}  {model}{dispute}"
-            )?;
-        }
-        writeln!(f, "{} can be withdrawn.", Usd(self.credit))
     }
+    writeln!(f, "{} can be withdrawn.", Usd(listing.credit))
 }

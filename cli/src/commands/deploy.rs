@@ -10,7 +10,7 @@ use url::Url;
 
 use super::{
     flags::Beacon,
-    money::{Consent, Plan},
+    plan::{Consent, Plan},
 };
 use crate::files;
 
@@ -72,5 +72,5 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let escrow = Escrow::deploy(wallet, token, params).await?;
         Ok(json!({"chain_id": chain_id, "contract": escrow.domain().contract}))
     };
-    args.consent.carry_out(plan, deploy).await
+    args.consent.confirm_and_run(plan, deploy).await
 }

@@ -1,54 +1,61 @@
 //! One side's key on the chain, and the deals in its books.
 
-use anyhow::{bail, ensure};
 use earnest_buyer::Records;
 use earnest_escrow::{DealState, Escrow};
 use earnest_evidence::{dispute::SignedTerms, trust::Trust};
 use earnest_signed::{B256, Release, Signed, Signer, Terms};
 
-use crate::{files, identity::Identity};
+use crate::Error;
 
-/// A buyer or a seller. Its books are only read, so its process may be running.
+/// A buyer or a seller.
 pub struct Party {
+    /// The escrow, under its key.
     pub escrow: Escrow,
     /// Where its books are.
-    pub books: String,
+    pub(crate) books: String,
     is_seller: bool,
 }
 
 /// A deal as one side's books have it.
 pub struct BookedDeal {
+    /// The digest of its terms.
     pub id: B256,
+    /// The terms.
     pub signed: SignedTerms,
+    /// The prices of its orders.
     pub billed: u64,
+    /// What the buyer has released of that.
     pub released: u64,
     /// The signature over `released`, which only the seller keeps.
     pub release: Option<Signed<Release>>,
     /// Whether the buyer holds evidence against the seller, which only it knows.
     pub disputed: bool,
+    /// Whether it is known to be settled.
     pub settled: bool,
 }
 
 impl Party {
-    /// The buyer of `buyer.toml`, and what it pins.
-    pub async fn buyer(identity: &Identity) -> anyhow::Result<(Self, Trust)> {
-        let (config, signer): (earnest_buyer::Config, Signer) = identity.load("buyer")?;
-        config.check()?;
-        let trust: Trust = files::json(&config.trust)?;
-        let escrow = Escrow::connect(config.rpc, trust.domain.contract, &signer).await?;
-        ensure!(escrow.domain() == trust.domain, "the RPC's chain is not the trust file's");
-        Ok((Self { escrow, books: config.books, is_seller: false }, trust))
+    /// The buyer with these settings.
+    pub async fn buyer(
+        config: earnest_buyer::Config,
+        signer: &Signer,
+        trust: &Trust,
+    ) -> Result<Self, Error> {
+        let escrow = Escrow::connect(config.rpc, trust.domain.contract, signer).await?;
+        if escrow.domain() != trust.domain {
+            return Err(Error::OtherChain);
+        }
+        Ok(Self { escrow, books: config.books, is_seller: false })
     }
 
-    /// The seller of `proxy.toml`.
-    pub async fn seller(identity: &Identity) -> anyhow::Result<Self> {
-        let (config, signer): (earnest_proxy::Config, Signer) = identity.load("proxy")?;
-        let escrow = Escrow::connect(config.rpc, config.escrow, &signer).await?;
+    /// The seller with these settings.
+    pub async fn seller(config: earnest_proxy::Config, signer: &Signer) -> Result<Self, Error> {
+        let escrow = Escrow::connect(config.rpc, config.escrow, signer).await?;
         Ok(Self { escrow, books: config.books, is_seller: true })
     }
 
     /// Every deal in its books.
-    pub async fn deals(&self) -> anyhow::Result<Vec<BookedDeal>> {
+    pub async fn deals(&self) -> Result<Vec<BookedDeal>, Error> {
         let id = |signed: &SignedTerms| self.escrow.domain().digest(&signed.terms);
         Ok(if self.is_seller {
             let deals = earnest_proxy::read_deals(&self.books).await?.into_iter();
@@ -86,26 +93,29 @@ impl Party {
     }
 
     /// The one deal whose id starts with `prefix`.
-    pub async fn deal(&self, prefix: &str) -> anyhow::Result<BookedDeal> {
+    pub async fn deal(&self, prefix: &str) -> Result<BookedDeal, Error> {
         let digits = prefix.trim_start_matches("0x").to_lowercase();
-        ensure!(!digits.is_empty(), "a deal is named by the first digits of its id");
+        if digits.is_empty() {
+            return Err(Error::EmptyPrefix);
+        }
         let mut deals = self.deals().await?;
         deals.retain(|deal| format!("{:x}", deal.id).starts_with(&digits));
         match deals.len() {
-            0 => bail!("the books have no deal whose id starts with {prefix}"),
+            0 => Err(Error::NoSuchDeal(prefix.into())),
             1 => Ok(deals.swap_remove(0)),
-            count => bail!("the ids of {count} deals start with {prefix}"),
+            count => Err(Error::AmbiguousPrefix(count, prefix.into())),
         }
     }
 }
 
 impl BookedDeal {
+    /// The terms, without their signatures.
     pub fn terms(&self) -> &Terms {
         &self.signed.terms
     }
 
     /// What redeeming its release would credit the seller.
-    pub fn redeemable(&self, chain: &DealState) -> u64 {
+    pub(crate) fn redeemable(&self, chain: &DealState) -> u64 {
         self.released.min(chain.deposit).saturating_sub(chain.redeemed)
     }
 }

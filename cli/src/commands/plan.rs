@@ -47,17 +47,21 @@ pub enum Place {
 }
 
 impl Consent {
-    /// Prints something that was only read.
-    pub fn show(&self, value: &(impl Serialize + fmt::Display)) -> anyhow::Result<ExitCode> {
+    /// Prints something that was only read, as JSON or in the words of `describe`.
+    pub fn show<T: Serialize>(
+        &self,
+        value: &T,
+        describe: fn(&T, &mut fmt::Formatter) -> fmt::Result,
+    ) -> anyhow::Result<ExitCode> {
         match self.json {
             true => println!("{}", serde_json::to_string_pretty(value)?),
-            false => print!("{value}"),
+            false => print!("{}", fmt::from_fn(|f| describe(value, f))),
         }
         Ok(ExitCode::SUCCESS)
     }
 
     /// Shows `plan`, and runs `action` only with consent. The action gives an object of results.
-    pub async fn carry_out(
+    pub async fn confirm_and_run(
         &self,
         plan: Plan,
         action: impl Future<Output = anyhow::Result<Value>>,
