@@ -7,6 +7,7 @@ mod buyer;
 mod calibrate;
 mod completions;
 mod deal;
+#[cfg(feature = "sandbox")]
 mod demo;
 mod deploy;
 mod dispute;
@@ -21,6 +22,7 @@ mod notary;
 mod plan;
 mod probe;
 mod proxy;
+#[cfg(feature = "sandbox")]
 mod sandbox;
 mod shim;
 mod suppliers;
@@ -34,8 +36,10 @@ use crate::service::Service;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Watch a purchase, its audit and its payment, with no network or keys
+    #[cfg(feature = "sandbox")]
     Demo(demo::Args),
     /// Run everything on this machine, with play money, until stopped
+    #[cfg(feature = "sandbox")]
     Sandbox(Box<sandbox::Args>),
     /// Buy one verified answer, and show its checks and its cost
     Ask(ask::Args),
@@ -82,7 +86,9 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            #[cfg(feature = "sandbox")]
             Self::Demo(args) => demo::run(args).await,
+            #[cfg(feature = "sandbox")]
             Self::Sandbox(args) => sandbox::run(*args).await,
             Self::Verify(args) => verify::run(args).await,
             Self::Calibrate(args) => calibrate::run(*args).await,
@@ -110,6 +116,7 @@ impl Command {
     pub fn log_filter(&self) -> &'static str {
         match self {
             Self::Ask(_) => "error,earnest=warn",
+            #[cfg(feature = "sandbox")]
             Self::Demo(_) => "off",
             _ => "error,earnest=info",
         }
