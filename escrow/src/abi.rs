@@ -17,8 +17,8 @@ alloy::sol! {
     }
 }
 
-/// Turns one of the harness's signed structures into the artifact's declaration of the same structure.
-pub(crate) fn recast<T>(signed: &impl SolValue) -> T
+/// Turns a signed structure into the artifact's declaration of the same structure.
+pub(crate) fn to_abi<T>(signed: &impl SolValue) -> T
 where
     T: SolValue + From<<T::SolType as SolType>::RustType>,
 {

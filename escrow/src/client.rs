@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::{
     Bond, DealState, Error, Params, Wallet,
-    abi::{Escrow as abi, Token, recast},
+    abi::{Escrow as abi, Token, to_abi},
 };
 
 /// A deployed escrow, acted on by one key. Clones are cheap and share that key's queue of transactions.
@@ -109,20 +109,20 @@ impl Escrow {
 
     /// As the buyer, opens a deal and pays its deposit and premium. Sending the transaction is the buyer's consent.
     pub async fn open(&self, terms: &Terms, seller_signature: Signature) -> Result<(), Error> {
-        let call = abi::openCall { terms: recast(terms), sellerSignature: seller_signature.into() };
+        let call = abi::openCall { terms: to_abi(terms), sellerSignature: seller_signature.into() };
         self.pay(U256::from(terms.deposit) + U256::from(terms.premium), call).await
     }
 
     /// As the buyer, adds `amount` to an open deal's deposit.
     pub async fn top_up(&self, terms: &Terms, amount: u64) -> Result<(), Error> {
-        self.pay(U256::from(amount), abi::topUpCall { terms: recast(terms), amount }).await
+        self.pay(U256::from(amount), abi::topUpCall { terms: to_abi(terms), amount }).await
     }
 
     /// Credits the seller up to the release's total.
     pub async fn redeem(&self, terms: &Terms, release: &Signed<Release>) -> Result<(), Error> {
         let total = release.message.total;
         self.send(abi::redeemCall {
-            terms: recast(terms),
+            terms: to_abi(terms),
             total,
             buyerSignature: release.signature.into(),
         })
@@ -131,16 +131,16 @@ impl Escrow {
 
     /// As the seller, proves the running total that the buyer acknowledged in `order`.
     pub async fn acknowledge(&self, terms: &Terms, order: &Signed<Order>) -> Result<(), Error> {
-        let (order, signature) = (recast(&order.message), order.signature.into());
-        self.send(abi::acknowledgeCall { terms: recast(terms), order, buyerSignature: signature })
+        let (order, signature) = (to_abi(&order.message), order.signature.into());
+        self.send(abi::acknowledgeCall { terms: to_abi(terms), order, buyerSignature: signature })
             .await
     }
 
     /// Files a fault (verdict 2 or 3) or, as the seller, a total owed (verdict 4).
     pub async fn submit_ruling(&self, terms: &Terms, ruling: &Signed<Ruling>) -> Result<(), Error> {
-        let (ruling, signature) = (recast(&ruling.message), ruling.signature.into());
+        let (ruling, signature) = (to_abi(&ruling.message), ruling.signature.into());
         self.send(abi::submitRulingCall {
-            terms: recast(terms),
+            terms: to_abi(terms),
             ruling,
             notarySignature: signature,
         })
@@ -155,7 +155,7 @@ impl Escrow {
         buyer: Signature,
         seller: Signature,
     ) -> Result<(), Error> {
-        let terms = recast(terms);
+        let terms = to_abi(terms);
         self.send(abi::closeCall {
             terms,
             total,
@@ -167,12 +167,12 @@ impl Escrow {
 
     /// Starts the dispute window, as either party or, after expiry, as anyone.
     pub async fn request_close(&self, terms: &Terms) -> Result<(), Error> {
-        self.send(abi::requestCloseCall { terms: recast(terms) }).await
+        self.send(abi::requestCloseCall { terms: to_abi(terms) }).await
     }
 
     /// Settles a deal whose window is over.
     pub async fn settle(&self, terms: &Terms) -> Result<(), Error> {
-        self.send(abi::settleCall { terms: recast(terms) }).await
+        self.send(abi::settleCall { terms: to_abi(terms) }).await
     }
 
     /// Credits a stock-rail order's buyer from the seller's bond, for a receipt that was ruled bad.
@@ -184,14 +184,14 @@ impl Escrow {
         ruling: &Signed<Ruling>,
     ) -> Result<(), Error> {
         let ruled = abi::RuledReceipt {
-            order: recast(order),
-            receipt: recast(&receipt.message),
+            order: to_abi(order),
+            receipt: to_abi(&receipt.message),
             sellerSignature: receipt.signature.into(),
-            ruling: recast(&ruling.message),
+            ruling: to_abi(&ruling.message),
             notarySignature: ruling.signature.into(),
         };
         self.send(abi::claimCall {
-            offer: recast(&offer.message),
+            offer: to_abi(&offer.message),
             offerSignature: offer.signature.into(),
             ruled,
         })

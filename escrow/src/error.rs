@@ -121,7 +121,7 @@ mod tests {
             .iter()
             .filter(|&selector| matches!(Revert::decode(selector.into()), Revert::Other(_)))
             .collect();
-        // That one is the token's failure, which OpenZeppelin reports on its behalf.
+        // The only unnamed error is the token's failure, as OpenZeppelin reports it.
         assert_eq!(unnamed, [&Escrow::SafeERC20FailedOperation::SELECTOR]);
     }
 }

@@ -159,7 +159,8 @@ impl Turn<'_> {
             let earlier = self.pending.replace(bid);
             let Err(refusal) = wallet.broadcast(&transaction).await else { return Ok(transaction) };
             *self.pending = earlier;
-            // An earlier one of ours that took the nonce may have done this very thing.
+            // No retry while an earlier transaction of ours is pending: it may have taken the nonce
+            // and made the same call.
             if earlier.is_some() || tries == NONCE_TRIES || !wallet.is_overtaken(&transaction).await
             {
                 return Err(refusal);
@@ -266,7 +267,7 @@ impl Inner {
                     return None;
                 }
                 nonce_used = self.next_nonce().await.is_ok_and(|next| next > transaction.nonce());
-                // A refusal now says nothing about the first copy.
+                // A refusal of the resent copy is ignored, since the first may still be mined.
                 let _ = self.node.send_raw_transaction(&transaction.encoded_2718()).await;
                 sent = Instant::now();
             }

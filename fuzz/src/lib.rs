@@ -83,10 +83,7 @@ pub fn suite(vector: &Vector) -> Suite {
         Records::from(vector.leg.server.clone())
             .any(|record| secret.cipher().decrypt(&record).is_some())
     };
-    [Suite::Aes128Gcm, Suite::Aes256Gcm, Suite::ChaCha20Poly1305]
-        .into_iter()
-        .find(decrypts)
-        .unwrap()
+    Suite::ALL.into_iter().find(decrypts).unwrap()
 }
 
 /// The vectors, each with its suite. An input's first byte picks the one whose keys and request it

@@ -107,7 +107,7 @@ impl Nested {
 }
 
 fn take_within<T>(map: &mut BTreeMap<String, T>, node: &str) -> BTreeMap<String, T> {
-    // The digit zero comes right after the slash.
+    // `0` follows `/` in ASCII, so this range is every id that starts with `node/`.
     let within = map.extract_if(format!("{node}/")..format!("{node}0"), |_, _| true);
     within.map(|(id, evidence)| (id[node.len() + 1..].into(), evidence)).collect()
 }

@@ -20,7 +20,7 @@ pub mod manifest;
 mod purchase;
 mod verify;
 
-// So that an agent needs only this crate beside the buyer.
+// Exported here so that an agent needs only this crate and the buyer.
 pub use earnest_llm::{self as api, Call};
 pub use earnest_money::Usd;
 

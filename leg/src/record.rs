@@ -36,7 +36,8 @@ pub enum Suite {
 }
 
 impl Suite {
-    pub(crate) const ALL: [Self; 3] = [Self::Aes128Gcm, Self::Aes256Gcm, Self::ChaCha20Poly1305];
+    /// Every suite that a leg may use.
+    pub const ALL: [Self; 3] = [Self::Aes128Gcm, Self::Aes256Gcm, Self::ChaCha20Poly1305];
 
     /// The suite with this code point.
     pub fn from_id(id: u16) -> Option<Self> {

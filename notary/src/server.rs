@@ -74,7 +74,7 @@ pub async fn serve(
         let (notary, displaced) = (notary.clone(), CancellationToken::new());
         newest.push_back(displaced.clone());
         connections.spawn(async move {
-            if let Err(cause) = notary.attend(socket, peer, displaced).await {
+            if let Err(cause) = notary.handle_connection(socket, peer, displaced).await {
                 tracing::debug!(%peer, %cause, "a connection ended");
             }
         });
@@ -133,13 +133,13 @@ enum Admission<'a> {
 }
 
 impl Notary {
-    async fn attend(
+    async fn handle_connection(
         &self,
         socket: TcpStream,
         peer: SocketAddr,
         displaced: CancellationToken,
     ) -> io::Result<()> {
-        let mut stream = match briefly(&displaced, self.admit(socket, peer)).await? {
+        let mut stream = match within_greeting_time(&displaced, self.admit(socket, peer)).await? {
             Admission::Prover(link, _permit) => {
                 return self.relay.serve(link, &self.shutdown).await;
             }
@@ -150,7 +150,7 @@ impl Notary {
         };
         // Closing with bytes unread would reset the connection, and the peer might never read why
         // it was refused.
-        briefly(&displaced, async {
+        within_greeting_time(&displaced, async {
             stream.shutdown().await?;
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
         })
@@ -182,8 +182,8 @@ impl Notary {
     }
 }
 
-/// Runs work for a connection that holds no place.
-async fn briefly<T>(
+/// Runs work for a connection that is not admitted, until time is up or a newer one displaces it.
+async fn within_greeting_time<T>(
     displaced: &CancellationToken,
     work: impl Future<Output = io::Result<T>>,
 ) -> io::Result<T> {

@@ -84,7 +84,8 @@ impl Process {
             .current_dir(dir)
             .env_remove("UPSTREAM_API_KEY")
             .envs(secrets)
-            // So that Ctrl-C reaches only the sandbox, which then stops them in order.
+            // In its own process group, so that Ctrl-C reaches only the sandbox, which stops each
+            // process in order.
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -20,7 +20,7 @@ pub(crate) struct Upstream {
 
 impl Upstream {
     /// The sandbox's own provider.
-    pub(crate) fn inside(provider: &Provider, setup: &Setup) -> anyhow::Result<Self> {
+    pub(crate) fn embedded(provider: &Provider, setup: &Setup) -> anyhow::Result<Self> {
         let origin = Origin {
             host: provider::HOST.into(),
             port: setup.provider.port(),
@@ -30,7 +30,7 @@ impl Upstream {
     }
 
     /// The upstream that `--upstream` names. With no CA given, its root is found among the public ones.
-    pub(crate) async fn outside(origin: &Origin, ca: Option<&Path>) -> anyhow::Result<Self> {
+    pub(crate) async fn external(origin: &Origin, ca: Option<&Path>) -> anyhow::Result<Self> {
         let key = std::env::var("UPSTREAM_API_KEY").unwrap_or_default().trim().to_owned();
         ensure!(!key.is_empty(), "--upstream needs the upstream's key in UPSTREAM_API_KEY");
         let roots = match ca {

@@ -32,15 +32,15 @@ use crate::{Limits, paced::Paced};
 pub(crate) struct Peer(pub(crate) IpAddr);
 
 /// What all of a listener's connections share.
-pub(crate) struct Attendant {
+pub(crate) struct ConnectionHandler {
     pub(crate) router: TowerToHyperService<Router>,
     pub(crate) tls: Option<TlsAcceptor>,
     pub(crate) limits: Limits,
 }
 
-impl Attendant {
+impl ConnectionHandler {
     /// Serves requests until `shutdown`, and then until the one in progress has been answered.
-    pub(crate) async fn attend(
+    pub(crate) async fn handle(
         &self,
         socket: TcpStream,
         peer: SocketAddr,
@@ -53,19 +53,19 @@ impl Attendant {
 
         let (peer, greet_by) = (Peer(peer.ip()), Instant::now() + self.limits.request_time());
         let Some(tls) = &self.tls else {
-            return self.converse(socket, peer, greet_by, shutdown).await;
+            return self.serve_http(socket, peer, greet_by, shutdown).await;
         };
         // Boxed, so that a plain connection does not carry room for TLS.
         Box::pin(async {
             match shutdown.run_until_cancelled(timeout_at(greet_by, tls.accept(socket))).await {
-                Some(stream) => self.converse(stream??, peer, greet_by, shutdown.clone()).await,
+                Some(stream) => self.serve_http(stream??, peer, greet_by, shutdown.clone()).await,
                 None => Ok(()),
             }
         })
         .await
     }
 
-    async fn converse(
+    async fn serve_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         peer: Peer,

@@ -11,7 +11,9 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Limits, Monitor, Observed, Traffic, Visitors, connection::Attendant, throttle};
+use crate::{
+    Limits, Monitor, Observed, Traffic, Visitors, connection::ConnectionHandler, throttle,
+};
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 4096;
@@ -74,7 +76,7 @@ impl Server {
         let Self { mut listener, tls, limits, .. } = self;
         // Given its state now, a router does not rebuild its handlers for each request.
         let router = TowerToHyperService::new(router.with_state(()));
-        let attendant = Arc::new(Attendant { router, tls, limits });
+        let handler = Arc::new(ConnectionHandler { router, tls, limits });
 
         let mut connections = JoinSet::new();
         loop {
@@ -85,9 +87,9 @@ impl Server {
             };
             let Some(place) = visitors.admit(peer.ip()) else { continue };
             // A token of its own, since each poll of a token takes its lock.
-            let (attendant, shutdown) = (attendant.clone(), shutdown.child_token());
+            let (handler, shutdown) = (handler.clone(), shutdown.child_token());
             connections.spawn(async move {
-                if let Err(cause) = attendant.attend(socket, peer, shutdown).await {
+                if let Err(cause) = handler.handle(socket, peer, shutdown).await {
                     tracing::debug!(%peer, %cause, "a connection ended");
                 }
                 drop(place);

@@ -47,7 +47,7 @@ struct Throttle {
 }
 
 pub(crate) fn layer(router: Router, limits: &Limits) -> Router {
-    Throttle::new(limits, Instant::now()).around(router)
+    Throttle::new(limits, Instant::now()).wrap(router)
 }
 
 async fn limit(State(throttle): State<Arc<Throttle>>, request: Request, next: Next) -> Response {
@@ -58,10 +58,11 @@ async fn limit(State(throttle): State<Arc<Throttle>>, request: Request, next: Ne
         return if throttle.spend(allowance) { next.run(request).await } else { too_many() };
     }
 
-    // Only running it tells a good credential from a bad one, so it is the refusal that waits.
+    // A credential is known to be bad only once its request has run, so the refusal is delayed
+    // instead.
     let response = next.run(request).await;
     if response.status().is_success() {
-        throttle.earn(allowance);
+        throttle.replenish(allowance);
     } else if response.status().is_client_error() && !throttle.spend(allowance) {
         tokio::time::sleep(PENALTY).await;
     }
@@ -79,7 +80,7 @@ impl Throttle {
         }
     }
 
-    fn around(self, router: Router) -> Router {
+    fn wrap(self, router: Router) -> Router {
         router.layer(middleware::from_fn_with_state(Arc::new(self), limit))
     }
 
@@ -100,9 +101,9 @@ impl Throttle {
         allowance.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
 
-    fn earn(&self, allowance: &AtomicU64) {
-        let earn = |whole_at: u64| Some(whole_at.saturating_sub(EARNED * self.cost));
-        let _ = allowance.fetch_update(Relaxed, Relaxed, earn);
+    fn replenish(&self, allowance: &AtomicU64) {
+        let replenish = |whole_at: u64| Some(whole_at.saturating_sub(EARNED * self.cost));
+        let _ = allowance.fetch_update(Relaxed, Relaxed, replenish);
     }
 }
 

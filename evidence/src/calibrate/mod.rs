@@ -291,7 +291,7 @@ impl Calibration {
             Stage::Climb => families.len(),
             Stage::Trial(round) => families.len() * TRIAL_ROUNDS[round],
             Stage::WithoutEffort => GUESSES,
-            // In halves, so that a hopeless case stops early.
+            // The items are asked in two batches, so that a hopeless case stops after the first.
             Stage::WithEffort => MAX_ITEMS / 2,
         };
         let spends_effort = matches!(stage, Stage::Trial(_) | Stage::WithEffort);

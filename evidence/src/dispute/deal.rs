@@ -23,7 +23,8 @@ impl<'a> DisputedDeal<'a> {
         if !domain.verifies(terms, &signed.seller_signature, terms.seller) {
             return Err(Refusal::NotSignedBySeller);
         }
-        // Or a buyer could sign bad receipts under a manifest of its own, at this seller's expense.
+        // The manifest must be the deal's, so that a buyer cannot blame this seller for receipts
+        // that it signed under a manifest of its own.
         if terms.manifest != manifest.digest() || terms.seller != manifest.seller() {
             return Err(Refusal::OtherManifest);
         }
@@ -35,7 +36,7 @@ impl<'a> DisputedDeal<'a> {
         if order.deal != self.id {
             return Err(Flaw::OtherDeal);
         }
-        // Or a seller could bill the deal for orders that it placed itself.
+        // Only the buyer's orders count, so that a seller cannot bill orders that it placed itself.
         if order.buyer != self.terms.buyer {
             return Err(Flaw::OtherBuyer);
         }
@@ -92,7 +93,8 @@ impl<'a> DisputedDeal<'a> {
             if number <= start.counted {
                 return Err(refuse(Flaw::Acknowledged));
             }
-            // Or a seller could reach behind a later acknowledgement for orders that it had voided.
+            // A claim must start from the latest acknowledgement that it shows, so that a seller
+            // cannot bill orders that it had voided by then.
             if claimed_through > start.acknowledged {
                 return Err(refuse(Flaw::AcknowledgesMore));
             }

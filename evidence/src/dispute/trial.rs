@@ -115,7 +115,8 @@ impl<'a> Trial<'a> {
         }
         let verified = self.deal.verify(purchase)?;
 
-        // The expiry bounds only an order's start, and only if the seller minds it.
+        // An order's expiry limits only its start, and a seller may ignore it, so the seals' times
+        // are checked.
         let mut ends = purchase.legs.values().map(|leg| leg.seal.seal.sealed_at_ms / 1000);
         if self.date_change.is_some_and(|midnight| ends.any(|end| end >= midnight)) {
             return Err(Flaw::AfterDateChange);

@@ -98,7 +98,7 @@ fn score(
         if graded == u8::from(passed) { Ok(passed) } else { Err(Refusal::Grade { position }) }
     };
     if !receipt.is_differential() {
-        return regrade(entry.alone()).map(Some);
+        return regrade(entry.only_answer()).map(Some);
     }
     let (a, b) = (regrade(entry.of_a())?, regrade(entry.of_b())?);
     Ok((a != b).then_some(b))

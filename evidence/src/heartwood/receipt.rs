@@ -188,7 +188,7 @@ impl Receipt {
 }
 
 impl Entry {
-    pub(super) fn alone(&self) -> Option<Answer<'_>> {
+    pub(super) fn only_answer(&self) -> Option<Answer<'_>> {
         Answer::new(&self.response, &self.response_sha256, self.graded)
     }
 

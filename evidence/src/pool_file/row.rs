@@ -56,7 +56,7 @@ impl Row {
         let mut call = Call::post(path.unwrap_or_else(|| Api::default().path().into()), request);
         for (name, value) in headers {
             let name = name.to_ascii_lowercase();
-            // Whatever an item holds is sent to the seller.
+            // An item's headers are sent to the seller, so none may hold a key.
             if CREDENTIALS.contains(&name.as_str()) {
                 return Err(BadRow::Credential(name));
             }

@@ -84,7 +84,8 @@ impl DeliveryReader {
     ) -> (Purchase, Result<Verified, Failure>) {
         let purchase = Purchase { call, order, legs: self.assembly.into_legs(), receipt };
         let passed = self.inspection.ok().and_then(|steps| steps.conclude(manifest, &purchase));
-        // A failure is taken from the very function that the notary will run.
+        // On a failure `verify` runs in full, so that the error is the one that a notary would
+        // find.
         let verified = passed.map_or_else(|| verify(manifest, &purchase), Ok);
         (purchase, verified)
     }

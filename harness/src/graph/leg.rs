@@ -181,7 +181,7 @@ fn texts(
 ) -> Result<BTreeMap<String, String>, Fault> {
     let text = |(name, input): (&String, &Input)| {
         let text = input.get_ref().evaluate(names, meter)?.spelled()?;
-        // Escaping can triple it, and it is copied a few times.
+        // Charged eight times over, since escaping can triple the text and it is then copied.
         meter.bytes((name.len() + text.len()).saturating_mul(8))?;
         Ok((name.clone(), text.to_string()))
     };

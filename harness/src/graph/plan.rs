@@ -242,7 +242,7 @@ fn link(nodes: &mut [Node]) -> Result<(), Problem> {
         }
     }
 
-    // Each node that is left waits for another, so following them comes back round.
+    // Each remaining node waits for another, so following their inputs finds the cycle.
     let (mut trail, mut visited) = (Vec::new(), BTreeMap::new());
     let mut next = waiting.iter().position(|&count| count > 0);
     while let Some(index) = next {

@@ -107,7 +107,7 @@ impl Walk {
         scope.unfinished -= 1;
         let Some(map) = scope.parent.filter(|_| scope.unfinished == 0) else { return Ok(()) };
         self.scopes[map.scope].slots[map.node].elements_unfinished -= 1;
-        self.gather(map)
+        self.complete_map(map)
     }
 
     /// The answer, once every node has its value.
@@ -150,7 +150,7 @@ impl Walk {
                     let given = (element.clone(), item.clone());
                     self.expand(graph, format!("{id}[{index}]."), Some(place), given)?;
                 }
-                return Ok(self.gather(place).map(|()| None)?);
+                return Ok(self.complete_map(place).map(|()| None)?);
             }
         };
         Ok(Some(Pending { place, need, sent }))
@@ -182,7 +182,7 @@ impl Walk {
     }
 
     /// Completes a map, if all of its elements have finished.
-    fn gather(&mut self, map: Place) -> Result<(), Fault> {
+    fn complete_map(&mut self, map: Place) -> Result<(), Fault> {
         let slot = &self.scopes[map.scope].slots[map.node];
         if slot.elements_unfinished > 0 {
             return Ok(());

@@ -29,7 +29,7 @@ impl FromStr for Origin {
         if uri.scheme_str() != Some("https") || !plain {
             return Err(invalid());
         }
-        // `Authority::port` takes a port that does not parse for none.
+        // Parsed here, because `Authority::port` treats an invalid port as a missing one.
         let port = match &authority.as_str()[authority.host().len()..] {
             "" => Some(443),
             rest => rest.strip_prefix(':').and_then(|port| port.parse().ok()),

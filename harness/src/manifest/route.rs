@@ -76,7 +76,8 @@ impl Route {
             (Some(upstream), None, None) => {
                 return Err(format!("there is no upstream named {upstream:?}"));
             }
-            // Or a seller could rewrite a model's call, and still pass every check.
+            // A graph here could rewrite a model's call and still pass every check, so it is
+            // refused.
             _ if self.api().is_some() => {
                 return Err(format!("{} is an LLM API's path, and may only forward", self.path));
             }

@@ -84,7 +84,7 @@ impl<D: Dialer> Relay<D> {
             };
             let (host, port) = match message {
                 Message::Dial { host, port } => (host, port),
-                // These crossed the last connection's `Closed`.
+                // The prover sent these before it saw the last connection's `Closed`.
                 Message::Data(_) | Message::StartSealing | Message::HangUp => continue,
                 _ => return Err(unexpected()),
             };
@@ -182,8 +182,8 @@ impl<'a> Session<'a> {
                         Some(mut traffic) => traffic.client.add(&data),
                         None => return Ok(Closure::TooManyBytes),
                     }
-                    // If the server has closed, the other direction delivers its last words and
-                    // then says so.
+                    // A failed write is ignored: the reading side delivers the server's last bytes,
+                    // and then reports the close.
                     let _ = server.write_all(&data).await;
                 }
                 Message::StartSealing => self.traffic().sealing = true,
@@ -217,7 +217,7 @@ impl<'a> Session<'a> {
                 whole += length;
             }
             if whole > 0 {
-                let Some(message) = self.witness(buffer.split_to(whole).freeze()) else {
+                let Some(message) = self.count_and_seal(buffer.split_to(whole).freeze()) else {
                     return Ok(Closure::TooManyBytes);
                 };
                 output.queue(&message);
@@ -229,7 +229,7 @@ impl<'a> Session<'a> {
 
     /// Counts the server's records, and seals them if the prover has asked. `None` if they pass the
     /// limit.
-    fn witness(&self, records: Bytes) -> Option<Message> {
+    fn count_and_seal(&self, records: Bytes) -> Option<Message> {
         let mut traffic = self.room_for(&records)?;
         traffic.server.add(&records);
         if !traffic.sealing {

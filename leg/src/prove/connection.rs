@@ -68,10 +68,10 @@ impl Connection {
             parser: ResponseParser::new(),
             control: Control::new(),
         };
-        connection.absorb(records)?;
+        connection.read_control_frames(records)?;
         while connection.control.unacknowledged_settings == 0 {
             let records = connection.wire.receive().await?;
-            connection.absorb(records)?;
+            connection.read_control_frames(records)?;
         }
         Ok(connection)
     }
@@ -80,7 +80,7 @@ impl Connection {
     /// let it go.
     pub async fn refresh(&mut self) -> Result<(), ProveError> {
         while let Some(records) = ready_now(self.wire.receive()).await {
-            self.absorb(records?)?;
+            self.read_control_frames(records?)?;
         }
         Ok(())
     }
@@ -99,7 +99,7 @@ impl Connection {
     }
 
     /// Reads records that precede the request, and so may hold only control frames.
-    fn absorb(&mut self, mut records: Records) -> Result<(), ProveError> {
+    fn read_control_frames(&mut self, mut records: Records) -> Result<(), ProveError> {
         if self.wire.received() > 2 * MAX_HANDSHAKE {
             return Err(ProveError::AnsweredEarly);
         }

@@ -116,8 +116,8 @@ impl Exchange {
     pub async fn never_started(&mut self, error: &ProveError) -> bool {
         let wire = &mut self.connection.wire;
         if matches!(error, ProveError::Response(ResponseFault::Alert(_))) {
-            // The server's farewell may have crossed the request. The notary's count, which follows
-            // it, tells.
+            // The server may have sent its alert before the request arrived. The notary's byte
+            // count, which comes next, shows whether it did.
             let _ = timeout(AFTER_FAREWELL, async { while wire.receive().await.is_ok() {} }).await;
         }
         matches!(error, ProveError::Response(ResponseFault::Declined))
@@ -148,8 +148,8 @@ impl Exchange {
 
     /// Waits until the response has moved on, and returns all that has arrived.
     pub async fn next_burst(&mut self) -> Result<Burst, ProveError> {
-        // A frame that is half here may hold the credential in a form that neither watch has seen
-        // yet.
+        // Waits for whole frames, since a partial one may hold the credential and cannot be
+        // searched for it yet.
         while !(self.is_complete() || self.has_news && self.connection.parser.is_drained()) {
             self.step().await?;
         }

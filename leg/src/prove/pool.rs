@@ -181,11 +181,11 @@ impl Pool {
         loop {
             sleep(SWEEP).await;
             let Some(pool) = pool.upgrade() else { return };
-            pool.sweep();
+            pool.replace_stale();
         }
     }
 
-    fn sweep(self: &Arc<Self>) {
+    fn replace_stale(self: &Arc<Self>) {
         let mut state = self.state();
         state.free_links.retain(|(since, _)| since.elapsed() < MAX_FREE_AGE);
         state.hosts.retain(|target, host| {

@@ -31,7 +31,7 @@ impl Anvil {
             .args(["--network", "tempo", "--hardfork", "T3", "--host", "127.0.0.1", "--port", "0"])
             // Mines each transaction at once, and empty blocks too, so that the chain's time passes.
             .args(["--mixed-mining", "--block-time", "1"])
-            // Otherwise anvil asks for a native balance, which Tempo does not have.
+            // Tempo has no native balance for anvil to check.
             .arg("--disable-pool-balance-checks")
             .stdout(Stdio::piped())
             .kill_on_drop(true)

@@ -51,7 +51,8 @@ impl Journal {
         if let Err(error) =
             self.file.write_all(line.as_bytes()).and_then(|()| self.file.sync_data())
         {
-            // The sender is told that it failed, so it must not be replayed.
+            // The line is removed, so that a transaction that was reported as failed is never
+            // replayed.
             self.file.set_len(self.end)?;
             return Err(error);
         }

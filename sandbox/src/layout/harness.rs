@@ -11,7 +11,7 @@ use crate::{files::read_text, upstream::Upstream};
 
 /// Adds the routes of the manifest in `file` to `manifest`. Its upstreams all become `upstream`,
 /// and its sellers `supplier`.
-pub(super) fn adopt(
+pub(super) fn add_routes(
     manifest: &mut Table,
     file: &Path,
     upstream: &Upstream,

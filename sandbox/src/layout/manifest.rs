@@ -76,7 +76,7 @@ impl Layout<'_> {
             credential = { header = "x-api-key", prefix = "", length = length }
         };
         for file in harnesses {
-            harness::adopt(&mut manifest, file, self.upstream, supplier)?;
+            harness::add_routes(&mut manifest, file, self.upstream, supplier)?;
         }
         Ok(manifest.to_string())
     }

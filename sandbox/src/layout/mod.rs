@@ -98,7 +98,7 @@ impl Layout<'_> {
     }
 
     fn notary(&self, document: &Document) -> earnest_notary::Config {
-        // The sandbox's user has named each of these, wherever it is.
+        // Local addresses are allowed, since the sandbox's user chose each upstream.
         let host = |url: &Origin| Host { name: url.host.clone(), port: url.port, local: true };
         let mut hosts: Vec<_> =
             document.upstreams.values().map(|upstream| host(&upstream.url)).collect();

@@ -45,7 +45,7 @@ impl Simulated {
     ) -> Result<ModelReply, Refusal> {
         let mut reply = if let Some(settings) = script::of(request.prompt()) {
             script::run(settings).await?
-        } else if let Some((grader, solution)) = self.recall(request) {
+        } else if let Some((grader, solution)) = self.known_solution(request) {
             self.attempt(request, effort, grader, solution)
         } else if let Some(text) = crate::examples::answer(request.prompt()) {
             ModelReply::text(text)
@@ -56,7 +56,7 @@ impl Simulated {
         } else if let Some(tool) = request.requested_tool() {
             call(&tool)
         } else {
-            converse(request, effort)
+            ordinary_reply(request, effort)
         };
         if request.reasons() && effort != Effort::Skim {
             reply.thinking.get_or_insert_with(|| format!("{LABEL} Thinking it over."));
@@ -64,7 +64,7 @@ impl Simulated {
         Ok(reply.within(request.limit()))
     }
 
-    fn recall(&self, request: &Request) -> Option<(&Grader, Solution)> {
+    fn known_solution(&self, request: &Request) -> Option<(&Grader, Solution)> {
         if self.known.is_empty() {
             return None;
         }
@@ -151,7 +151,7 @@ fn example(schema: &Value) -> Value {
     }
 }
 
-fn converse(request: &Request, effort: Effort) -> ModelReply {
+fn ordinary_reply(request: &Request, effort: Effort) -> ModelReply {
     if effort == Effort::Skim {
         return ModelReply::text(format!("{LABEL} Probably."));
     }

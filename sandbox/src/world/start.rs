@@ -71,12 +71,12 @@ impl Sandbox {
         let escrow = escrow(&dir, &mut setup, anvil.as_ref(), &drand, options).await?;
         let (upstream, provider) = match &options.upstream {
             Some(origin) => {
-                (Upstream::outside(origin, options.upstream_ca.as_deref()).await?, None)
+                (Upstream::external(origin, options.upstream_ca.as_deref()).await?, None)
             }
             None => {
                 let provider = provider(&dir, &setup, options, &pool, &trigger)?;
                 services.spawn(provider.clone().serve(listen(setup.provider).await?));
-                (Upstream::inside(&provider, &setup)?, Some(provider))
+                (Upstream::embedded(&provider, &setup)?, Some(provider))
             }
         };
 

@@ -23,7 +23,7 @@ impl Shop {
             Some(credential) if credential == "good" => StatusCode::OK,
             _ => StatusCode::PAYMENT_REQUIRED,
         };
-        Self(TowerToHyperService::new(frozen(behind_front).around(Router::new().fallback(sell))))
+        Self(TowerToHyperService::new(frozen(behind_front).wrap(Router::new().fallback(sell))))
     }
 
     async fn ask(&self, from: &str, path: &str, headers: &[(&str, &str)]) -> u16 {

@@ -63,7 +63,7 @@ impl Draft {
             put(path, text, OpenOptions::new().write(true).create_new(true).mode(*mode))?;
         }
         if !self.variables.is_empty() {
-            // One that was written by hand may be open to others, and is about to hold a key.
+            // An existing .env may be readable by others, and is about to hold a key.
             if Path::new(DOTENV).exists() {
                 fs::set_permissions(DOTENV, Permissions::from_mode(PRIVATE))
                     .with_context(|| format!("cannot make {DOTENV} private"))?;
