@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf, str::FromStr};
 
 use earnest_direct::is_private;
-use earnest_evidence::audit::MILLION;
+use earnest_evidence::audit::{MILLION, validate_rates};
 use earnest_llm::Ask;
 use earnest_money::{Quote, Usd, millionths};
 use earnest_signed::Address;
@@ -119,7 +119,7 @@ impl Config {
             (self.parallel_calls > 0, "parallel_calls must be at least 1"),
             (p0.is_some() || p1.is_none(), "p1 needs p0"),
             (
-                self.audit.rates().is_none_or(|(p0, p1)| 0 < p1 && p1 < p0 && p0 < MILLION),
+                self.audit.rates().is_none_or(|(p0, p1)| validate_rates(p0, p1).is_ok()),
                 "0 < p1 < p0 < 1 must hold",
             ),
         ];

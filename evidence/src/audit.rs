@@ -95,7 +95,8 @@ pub fn validate(audit: &Audit) -> Result<(), InvalidAudit> {
     Ok(())
 }
 
-pub(crate) fn validate_rates(p0: u32, p1: u32) -> Result<(), InvalidAudit> {
+/// Checks that a promised pass rate and a degraded one, in millionths, can be bet on.
+pub fn validate_rates(p0: u32, p1: u32) -> Result<(), InvalidAudit> {
     if !(0 < p1 && p1 < p0 && p0 < MILLION) {
         return Err(InvalidAudit::Rates { p0, p1 });
     }
