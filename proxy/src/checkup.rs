@@ -2,7 +2,7 @@
 
 use earnest_harness::Manifest;
 
-use crate::{Runner, Secrets, StartError};
+use crate::{error::StartError, runner::Runner, secrets::Secrets};
 
 impl Secrets {
     /// Checks, as a start would, that each key fits `manifest` and that each upstream can be

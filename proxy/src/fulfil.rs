@@ -1,26 +1,20 @@
-//! Running an order's graph through the notary.
+//! What it takes to run an order, whoever runs it.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{fmt::Display, time::Duration};
 
 use bytes::Bytes;
-use earnest_buyer::Buyer;
 use earnest_harness::{
-    Inspection, Legs, Manifest,
-    delivery::{self, Assembly, DeliveryStep, Frame, Unpriced},
-    graph::Task,
+    Legs,
+    delivery::{self, Frame, Unpriced},
 };
-use earnest_leg::{Attested, Credential, NotaryLink, Prover, ProverConfig, UpstreamReply};
 use earnest_llm::Call;
 use earnest_money::Quote;
 use earnest_signed::{B256, Order, Receipt};
-use futures_util::{
-    Stream, StreamExt, TryFutureExt,
-    future::{BoxFuture, ready},
-    stream,
-};
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
-use crate::{StartError, graph::unfinished};
+/// The longest that one order may run.
+pub(crate) const MAX_CALL: Duration = Duration::from_secs(60 * 60);
 
 /// Runs an order that has been admitted.
 pub trait Fulfil: Send + Sync + 'static {
@@ -68,126 +62,6 @@ impl Sink {
         for piece in delivery::encode([frame]) {
             let _ = self.0.send(piece);
         }
-    }
-}
-
-/// The honest [`Fulfil`]: it proves each leg, and returns only a receipt that would pass `verify`.
-pub struct Runner {
-    pub(crate) manifest: Manifest,
-    pub(crate) prover: Prover,
-    pub(crate) credentials: BTreeMap<String, Credential>,
-    pub(crate) suppliers: BTreeMap<String, Buyer>,
-}
-
-impl Runner {
-    /// Connects to the manifest's first notary, and probes each upstream through it.
-    pub(crate) async fn start(
-        manifest: &Manifest,
-        token: String,
-        mut keys: BTreeMap<String, String>,
-    ) -> Result<Self, StartError> {
-        let notary = &manifest.document().notaries[0];
-        let link = NotaryLink { address: notary.address.clone(), key: notary.seal_key, token };
-        let prover = Prover::new(ProverConfig::new(link, manifest.roots().to_vec()))
-            .map_err(|error| StartError::Notary(error.to_string()))?;
-
-        let mut credentials = BTreeMap::new();
-        for (name, upstream) in manifest.upstreams() {
-            if !manifest.document().calls(name) {
-                continue;
-            }
-            let unusable =
-                |cause: &dyn Display| StartError::Upstream(name.clone(), cause.to_string());
-            if let Some(shape) = &upstream.credential {
-                let key = keys.remove(name).ok_or_else(|| unusable(&"no key is given for it"))?;
-                if key.len() != shape.length {
-                    let (actual, listed) = (key.len(), shape.length);
-                    return Err(unusable(&format!(
-                        "its key has {actual} bytes, and the manifest says {listed}"
-                    )));
-                }
-                credentials
-                    .insert(name.clone(), Credential::new(key).map_err(|error| unusable(&error))?);
-            }
-            prover
-                .probe(&upstream.url.host, upstream.url.port)
-                .await
-                .map_err(|error| unusable(&error))?;
-            prover.warm(&upstream.url.host, upstream.url.port);
-        }
-        Ok(Self { manifest: manifest.clone(), prover, credentials, suppliers: BTreeMap::new() })
-    }
-
-    async fn run(
-        &self,
-        Job { call, quote, order, digest }: Job,
-        sink: &Sink,
-    ) -> Result<Sale, Unpriced> {
-        let failed = |cause: &dyn Display| unpriced(&call, cause);
-        let mut inspection = Inspection::new(&self.manifest, &call, quote, &order, digest)
-            .map_err(|error| failed(&error))?;
-        if let Some(graph) = inspection.graph() {
-            let legs = self.run_graph(graph).await?;
-            let (receipt, _) = inspection.receipt(digest, &legs).map_err(unfinished)?;
-            // Only now, or a request that fails at its last node would get the others for nothing.
-            delivery::steps(&legs).for_each(|step| sink.send(&Frame::Step(step)));
-            return Ok(Sale { legs, receipt, stored: Vec::new() });
-        }
-
-        let task = inspection.task().expect("a route that has no graph forwards");
-        let (mut steps, mut assembly) = (self.prove(&call, task).boxed(), Assembly::default());
-        // A step that fails, or the end of an answer that has no price, would be given for nothing.
-        let mut ending = Vec::new();
-        while let Some(step) = steps.next().await.transpose()? {
-            assembly.push(&step).map_err(|error| failed(&error))?;
-            inspection.push(&step).map_err(|error| failed(&error))?;
-            match inspection.has_ended() {
-                true => ending.push(step),
-                false => sink.send(&Frame::Step(step)),
-            }
-        }
-
-        let legs = assembly.into_legs();
-        let (receipt, answer) =
-            inspection.receipt(digest, &legs).map_err(|error| failed(&error))?;
-        ending.into_iter().for_each(|step| sink.send(&Frame::Step(step)));
-        let stored = answer.completion.map(|reply| reply.stored).unwrap_or_default();
-        Ok(Sale { legs, receipt, stored })
-    }
-
-    /// One leg's opening, and then its bursts.
-    fn prove<'a>(
-        &'a self,
-        call: &'a Call,
-        task: Task,
-    ) -> impl Stream<Item = Result<DeliveryStep, Unpriced>> + 'a {
-        let started = async move {
-            let reply = self.prover.call(&task.request, self.credentials.get(&task.upstream)).await;
-            let attested = match reply.map_err(|error| unpriced(call, &error))? {
-                UpstreamReply::Attested(attested) => attested,
-                UpstreamReply::Unattested { status, headers, body } => {
-                    return Err(Unpriced { status, headers, body });
-                }
-            };
-            let opening = DeliveryStep::Open(task.node.clone(), attested.opening.clone().into());
-            let bursts = stream::try_unfold(
-                (attested, task.node),
-                move |(mut leg, node): (Attested, String)| async move {
-                    let burst = leg.next().await.map_err(|error| unpriced(call, &error))?;
-                    Ok(burst.map(|burst| {
-                        (DeliveryStep::Burst(node.clone(), burst.into()), (leg, node))
-                    }))
-                },
-            );
-            Ok(stream::once(ready(Ok(opening))).chain(bursts))
-        };
-        started.try_flatten_stream()
-    }
-}
-
-impl Fulfil for Runner {
-    fn fulfil<'a>(&'a self, job: Job, sink: &'a Sink) -> BoxFuture<'a, Result<Sale, Unpriced>> {
-        Box::pin(self.run(job, sink))
     }
 }
 

@@ -4,84 +4,60 @@
 //! through the notary, and signs the receipt. In the background it follows its deals on chain and
 //! collects what it is owed.
 
+mod account;
 mod books;
 mod checkup;
+mod collect;
 mod config;
 mod deals;
+mod error;
 mod fulfil;
-mod graph;
-mod keeper;
+mod http;
 mod observed;
+mod runner;
+mod sales;
 mod secrets;
-mod sell;
 mod server;
 mod stock;
-mod strays;
-mod terms;
+mod supplier;
+mod tempo;
+mod vet;
 
-use std::{ops::Deref, sync::Arc};
+use std::sync::Arc;
 
 use earnest_escrow::{Escrow, method::Issuer};
-use earnest_harness::{InvalidManifest, Manifest};
+use earnest_harness::Manifest;
 use earnest_service::Server;
-use earnest_signed::{Signer, digest};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use earnest_signed::digest;
+use tokio_util::sync::CancellationToken;
 
-use self::{books::Books, deals::Deals};
+use self::{
+    books::Books,
+    collect::Collector,
+    deals::{Deals, KnownDeals},
+    observed::Health,
+    sales::Sales,
+    server::Shop,
+    stock::{Rails, Settler},
+};
 pub use self::{
     books::records::{DealRecord, StockRecord, read_deals, read_stock},
-    config::Config,
-    fulfil::{Fulfil, Job, Runner, Sale, Sink},
+    config::{Config, StockConfig},
+    error::StartError,
+    fulfil::{Fulfil, Job, Sale, Sink},
+    runner::Runner,
     secrets::Secrets,
-    stock::StockConfig,
+    supplier::Supplier,
 };
 
 /// A seller. Cheap to clone.
 #[derive(Clone)]
-pub struct Proxy(Arc<Parts>);
-
-#[doc(hidden)]
-pub struct Parts {
-    signer: Signer,
-    manifest: Manifest,
-    escrow: Escrow,
-    issuer: Issuer,
-    books: Books,
-    deals: Deals,
-    service: Box<dyn Fulfil>,
-    /// Orders in progress, which outlive the connections that brought them.
-    running: TaskTracker,
-    keep_prompts: bool,
-    stock: stock::Stock,
-}
-
-/// Why a proxy did not start.
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    /// A secret is missing.
-    #[error("{0} is not set, in the environment or in .env")]
-    Unset(String),
-    /// The manifest is not valid.
-    #[error("the manifest is not valid: {0}")]
-    Manifest(#[from] InvalidManifest),
-    /// The chain or the contract is not there.
-    #[error(transparent)]
-    Chain(#[from] earnest_escrow::Error),
-    /// The books did not open.
-    #[error(transparent)]
-    Books(#[from] earnest_books::Error),
-    /// The realm cannot go in a challenge.
-    #[error("no challenge can be issued: {0}")]
-    Challenge(#[from] mpp::MppError),
-    /// The notary cannot be used.
-    #[error("the notary cannot be used: {0}")]
-    Notary(String),
-    /// The chain cannot carry the stock rails that are turned on.
-    #[error("[stock] needs a Tempo chain, and {0}")]
-    Stock(&'static str),
-    /// An upstream cannot be attested, or its key does not fit the manifest.
-    #[error("the upstream {0:?} cannot be used: {1}")]
-    Upstream(String, String),
+pub struct Proxy {
+    shop: Arc<Shop>,
+    sales: Sales,
+    collector: Collector,
+    settler: Settler,
+    health: Health,
 }
 
 impl Proxy {
@@ -105,18 +81,33 @@ impl Proxy {
         let manifest = Manifest::sign(manifest, &escrow.domain(), &signer)?;
         let runner = Runner::start(&manifest, notary_token, upstream_keys).await?;
         let secret = digest::of_fields("earnest/challenge-secret/1", [signer.secret()]);
-        Ok(Self(Arc::new(Parts {
-            issuer: Issuer::new(secret, config.realm.clone(), &manifest)?,
-            books: Books::open(&config.books, &manifest).await?,
-            deals: Deals::default(),
-            service: Box::new(wrap(runner)),
-            running: TaskTracker::new(),
-            keep_prompts: config.keep_prompts,
-            stock: stock::Stock::start(config, &escrow, &signer).await?,
+        let issuer = Issuer::new(secret, config.realm.clone(), &manifest)?;
+        let books = Books::open(&config.books, &manifest).await?;
+        let sales = Sales::new(manifest.clone(), signer.clone(), books.clone(), wrap(runner));
+        let rails = Rails::start(config, &manifest, &signer, &escrow, &books, &sales).await?;
+
+        let known = Arc::new(KnownDeals::new(books.clone(), escrow.clone()));
+        let deals = Deals {
+            manifest: manifest.clone(),
             signer,
-            manifest,
-            escrow,
-        })))
+            escrow: escrow.clone(),
+            books: books.clone(),
+            known: known.clone(),
+            sales: sales.clone(),
+        };
+        let notary = manifest.document().notaries[0].clone();
+        Ok(Self {
+            health: Health {
+                books: books.clone(),
+                escrow: escrow.clone(),
+                notary,
+                sales: sales.clone(),
+            },
+            collector: Collector { escrow, books, known, keep_prompts: config.keep_prompts },
+            settler: rails.settler(),
+            shop: Arc::new(Shop { manifest, issuer, deals, rails }),
+            sales,
+        })
     }
 
     /// Serves until `shutdown`, and then finishes the orders in progress.
@@ -127,25 +118,15 @@ impl Proxy {
     ) -> std::io::Result<()> {
         let server: Server = server.into();
         let serving = async {
-            let router = server.throttle(server::router(self.clone()));
-            server.serve(router, self.clone(), shutdown).await;
-            self.running.close();
-            self.running.wait().await;
+            let router = server.throttle(server::router(self.shop));
+            server.serve(router, self.health, shutdown).await;
+            self.sales.drain().await;
             Ok(())
         };
         tokio::select! {
             served = serving => served,
-            never = self.keep() => match never {},
-            never = self.close_strays() => match never {},
-            never = stock::Rails(self.clone()).keep() => match never {},
+            never = self.collector.run() => match never {},
+            never = self.settler.run() => match never {},
         }
-    }
-}
-
-impl Deref for Proxy {
-    type Target = Parts;
-
-    fn deref(&self) -> &Parts {
-        &self.0
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use earnest_signed::Signer;
 
-use crate::StartError;
+use crate::error::StartError;
 
 const NOTARY_TOKEN: &str = "EARNEST_NOTARY_TOKEN";
 

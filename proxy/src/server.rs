@@ -1,51 +1,57 @@
 //! The proxy's HTTP interface.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::Arc};
 
 use axum::{
     Json, Router,
     body::Body,
     extract::{DefaultBodyLimit, Path, Request, State},
-    http::{StatusCode, header, request::Parts},
-    response::{AppendHeaders, IntoResponse, Response},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
-use earnest_escrow::method::{self, Code, Refusal, paths};
-use earnest_harness::delivery;
-use earnest_llm::Api;
-use mpp::PaymentChallenge;
+use earnest_escrow::method::{self, Code, Issuer, Refusal, paths};
+use earnest_harness::{Manifest, delivery};
 
 use crate::{
-    Proxy,
-    sell::Delivery,
+    deals::{Deals, Delivery},
+    http::{path, refuse},
     stock::{RECEIPTS, Rails},
 };
 
 /// The largest message about a deal.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
-pub(crate) fn router(proxy: Proxy) -> Router {
-    /// A handler that passes a JSON message to a method of the proxy, and returns its answer as JSON.
+/// Hands each request to the rail that it pays by.
+pub(crate) struct Shop {
+    pub(crate) manifest: Manifest,
+    pub(crate) issuer: Issuer,
+    pub(crate) deals: Deals,
+    pub(crate) rails: Rails,
+}
+
+pub(crate) fn router(shop: Arc<Shop>) -> Router {
+    /// A handler that passes a JSON message to a method of [`Deals`], and returns its answer as JSON.
     macro_rules! message {
         ($method:ident) => {
-            post(async |State(proxy): State<Proxy>, Json(message)| {
-                proxy.answer(proxy.$method(message).await.map(Json))
+            post(async |State(shop): State<Arc<Shop>>, Json(message)| {
+                shop.answer(shop.deals.$method(message).await.map(Json))
             })
         };
     }
-    let inquiry = async |State(proxy): State<Proxy>, Json(inquiry)| {
-        proxy.answer(proxy.inquire(inquiry).await.map(|sold| match sold {
+    let inquiry = async |State(shop): State<Arc<Shop>>, Json(inquiry)| {
+        shop.answer(shop.deals.inquire(inquiry).await.map(|sold| match sold {
             Some(frames) => deliver(Delivery::Stored(frames)),
             None => StatusCode::NO_CONTENT.into_response(),
         }))
     };
-    let receipt = async |State(proxy): State<Proxy>, Path(link): Path<String>| {
-        proxy.answer(Rails(proxy.clone()).receipt(&link).await)
+    let receipt = async |State(shop): State<Arc<Shop>>, Path(link): Path<String>| {
+        shop.answer(shop.rails.receipt(&link).await)
     };
     Router::new()
         .route(
             paths::MANIFEST,
-            get(async |State(proxy): State<Proxy>| Json(proxy.manifest.signed().clone())),
+            get(async |State(shop): State<Arc<Shop>>| Json(shop.manifest.signed().clone())),
         )
         .route(paths::TERMS, message!(sign_terms))
         .route(paths::DEALS, message!(register))
@@ -55,17 +61,17 @@ pub(crate) fn router(proxy: Proxy) -> Router {
         .route(&format!("{RECEIPTS}/{{link}}"), get(receipt))
         .route(
             "/openapi.json",
-            get(async |State(proxy): State<Proxy>| Json(Rails(proxy).discovery())),
+            get(async |State(shop): State<Arc<Shop>>| Json(shop.rails.discovery())),
         )
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
-        .fallback(async |State(proxy): State<Proxy>, request: Request| {
-            proxy.answer(proxy.paid(request).await)
+        .fallback(async |State(shop): State<Arc<Shop>>, request: Request| {
+            shop.answer(shop.sell(request).await)
         })
-        .with_state(proxy)
+        .with_state(shop)
 }
 
-impl Proxy {
-    async fn paid(&self, request: Request) -> Result<Response, Refusal> {
+impl Shop {
+    async fn sell(&self, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
         let path = path(&head);
         let document = self.manifest.document();
@@ -85,18 +91,19 @@ impl Proxy {
         let payment = match credential.ok_or_else(unpaid).and_then(|ours| self.issuer.accept(ours))
         {
             Ok(payment) => payment,
-            Err(refusal) if self.stock.is_on() => {
-                let rails = Rails(self.clone());
+            Err(refusal) if self.rails.is_on() => {
+                let serving =
+                    self.rails.serve(route, &head, credential, body, refusal, &self.issuer);
                 // Boxed, so that an order's own future stays small.
-                return Box::pin(rails.serve(route, &head, credential, body, refusal)).await;
+                return Box::pin(serving).await;
             }
             Err(refusal) => return Err(refusal),
         };
-        let authorized = self.authorize(payment).await?;
-        let reference = self.manifest.domain().digest(authorized.order()).to_string();
+        let reference = payment.order.digest(self.manifest.domain()).to_string();
+        let authorized = self.deals.authorize(payment).await?;
 
         let body = earnest_service::read_body(body, limit).await.ok_or_else(too_large)?;
-        let delivery = self.sell(authorized, route.call(path, &head.headers, body)).await?;
+        let delivery = self.deals.sell(authorized, route.call(path, &head.headers, body)).await?;
         let receipt = mpp::Receipt::success(method::METHOD, reference).to_header().ok();
         Ok((receipt.map(|receipt| [(mpp::PAYMENT_RECEIPT_HEADER, receipt)]), deliver(delivery))
             .into_response())
@@ -112,24 +119,6 @@ impl Proxy {
             Err(refusal) => refuse(&refusal, &[]),
         }
     }
-}
-
-/// The one place where a refusal becomes HTTP: problem details, with the `error` that LLM SDKs read.
-pub(crate) fn refuse(refusal: &Refusal, offers: &[PaymentChallenge]) -> Response {
-    tracing::debug!(code = refusal.code.name(), "refused");
-    let status = StatusCode::from_u16(refusal.code.status()).unwrap_or(StatusCode::BAD_REQUEST);
-    let offers = offers.iter().filter_map(|offer| offer.to_header().ok());
-    let offers = AppendHeaders(offers.map(|offer| (header::WWW_AUTHENTICATE, offer)));
-    let headers =
-        [(header::CONTENT_TYPE, "application/problem+json"), (header::CACHE_CONTROL, "no-store")];
-    let mut problem = serde_json::json!(refusal.to_problem());
-    problem["error"] = Api::Chat.error_body(refusal.code.name(), &refusal.detail)["error"].take();
-    (status, offers, headers, Json(problem)).into_response()
-}
-
-/// A request's path, with any query.
-pub(crate) fn path(head: &Parts) -> &str {
-    head.uri.path_and_query().map_or("/", |path| path.as_str())
 }
 
 fn deliver(delivery: Delivery) -> Response {

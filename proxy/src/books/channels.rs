@@ -1,27 +1,46 @@
 //! Stock channels in the books. Every rule that must hold across replicas is a transaction on a channel's row.
 
-use earnest_books::{Connection, Error, Row, query};
+use alloy::primitives::Bytes;
+use earnest_books::{Connection, Error, Json, query};
 use earnest_escrow::method::{Code, Refusal};
 use earnest_money::Usd;
 use earnest_service::unix_time;
 use earnest_signed::B256;
 use mpp::protocol::methods::tempo::session::ChannelDescriptor;
+use serde::{Deserialize, Serialize};
 
 use super::Books;
-use crate::stock::{Voucher, channel_closed};
 
 /// What the books hold on a channel.
+#[derive(Deserialize)]
 pub(crate) struct Channel {
     pub(crate) id: B256,
-    pub(crate) descriptor: ChannelDescriptor,
-    /// Whether it takes vouchers.
-    pub(crate) is_open: bool,
+    pub(crate) descriptor: Json<ChannelDescriptor>,
+    pub(crate) state: ChannelStage,
     /// The highest voucher, which is zero and unsigned until a call has run.
-    pub(crate) voucher: Voucher,
+    pub(crate) voucher: u64,
+    pub(crate) signature: Bytes,
     pub(crate) spent: u64,
     pub(crate) reserved: u64,
     pub(crate) opened: u64,
     pub(crate) used: u64,
+}
+
+/// Where a channel is in the seller's books.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ChannelStage {
+    Open,
+    /// It takes no vouchers.
+    Closing,
+    Closed,
+}
+
+/// A payer's signature for all that its channel may have cost so far.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Voucher {
+    pub(crate) amount: u64,
+    pub(crate) signature: Bytes,
 }
 
 impl Books {
@@ -43,19 +62,19 @@ impl Books {
 
     pub(crate) async fn channel(&self, id: B256) -> Result<Option<Channel>, Error> {
         let select = query("SELECT * FROM channels WHERE id = $1").bind(id);
-        self.db.optional(select).await?.as_ref().map(read).transpose()
+        self.db.fetch_optional(select).await
     }
 
     pub(crate) async fn unclosed_channels(&self) -> Result<Vec<Channel>, Error> {
         let select = query("SELECT * FROM channels WHERE state <> 'closed'");
-        self.db.all(select).await?.iter().map(read).collect()
+        self.db.fetch_all(select).await
     }
 
     /// Takes no more vouchers, and so returns a voucher that is final.
     pub(crate) async fn stop_channel(&self, id: B256) -> Result<Channel, Error> {
         let stop = query("UPDATE channels SET state = 'closing' WHERE id = $1 AND state = 'open'");
         self.db.execute(stop.bind(id)).await?;
-        self.channel(id).await?.ok_or_else(|| Error::new("the channel is not in them"))
+        self.channel(id).await?.ok_or_else(|| Error::new("the channel is unknown"))
     }
 
     pub(crate) async fn channel_ended(&self, id: B256) -> Result<(), Error> {
@@ -67,7 +86,7 @@ impl Books {
 /// Reads a channel, and keeps other replicas from it until the transaction ends. Lock it before a payment.
 pub(super) fn lock(db: &mut dyn Connection, id: B256) -> Result<Channel, Error> {
     let select = query("UPDATE channels SET spent = spent WHERE id = $1 RETURNING *");
-    read(&select.bind(id).one(db)?)
+    select.bind(id).fetch_one(db)
 }
 
 /// Sets `amount` aside for a call, if `voucher` covers it on top of all other calls.
@@ -77,7 +96,7 @@ pub(super) fn reserve(
     voucher: &Voucher,
     amount: u64,
 ) -> Result<Result<(), Refusal>, Error> {
-    if !channel.is_open {
+    if channel.state != ChannelStage::Open {
         return Ok(Err(channel_closed()));
     }
     let needed = (channel.spent + channel.reserved).saturating_add(amount);
@@ -85,15 +104,18 @@ pub(super) fn reserve(
         let detail = format!("the voucher must be for at least {}", Usd(needed));
         return Ok(Err(Code::PaymentInsufficient.because(detail)));
     }
-    let highest = if voucher.amount > channel.voucher.amount { voucher } else { &channel.voucher };
+    let (highest, signature) = match voucher.amount > channel.voucher {
+        true => (voucher.amount, voucher.signature.clone()),
+        false => (channel.voucher, channel.signature),
+    };
     query(
         "UPDATE channels SET reserved = reserved + $2, voucher = $3, signature = $4, used = $5
          WHERE id = $1",
     )
     .bind(channel.id)
     .bind(amount)
-    .bind(highest.amount)
-    .bind(highest.signature.0.clone())
+    .bind(highest)
+    .bind(signature.0)
     .bind(unix_time())
     .execute(db)?;
     Ok(Ok(()))
@@ -117,16 +139,7 @@ pub(super) fn bill(
     Ok(())
 }
 
-fn read(row: &Row) -> Result<Channel, Error> {
-    let signature = row.bytes("signature")?.into();
-    Ok(Channel {
-        id: row.id("id")?,
-        descriptor: row.json("descriptor")?,
-        is_open: row.text("state")? == Some("open"),
-        voucher: Voucher { amount: row.number("voucher")?, signature },
-        spent: row.number("spent")?,
-        reserved: row.number("reserved")?,
-        opened: row.number("opened")?,
-        used: row.number("used")?,
-    })
+/// Tells a client to open another channel.
+pub(crate) fn channel_closed() -> Refusal {
+    Code::ChannelClosed.because("the channel is closing, closed or unknown")
 }

@@ -1,25 +1,12 @@
 //! Deals in the books.
 
-use earnest_books::{Connection, Error, blobs, query};
-use earnest_escrow::{
-    DealState, Phase,
-    method::{Code, Refusal},
-};
+use earnest_books::{Error, Json, blobs, query};
+use earnest_escrow::{DealState, method::Refusal};
 use earnest_evidence::dispute::SignedTerms;
-use earnest_money::Usd;
-use earnest_signed::{B256, Order, Release, Signed};
+use earnest_signed::{B256, Release, Signed};
 
-use super::{Books, lock, unavailable};
-
-/// What a deal has earned, and the buyer's signatures that prove it.
-#[derive(Debug)]
-pub(crate) struct Account {
-    pub(crate) id: B256,
-    pub(crate) billed: u64,
-    pub(crate) reserved: u64,
-    pub(crate) acknowledgement: Option<Signed<Order>>,
-    pub(crate) release: Option<Signed<Release>>,
-}
+use super::Books;
+use crate::error::unavailable;
 
 impl Books {
     pub(crate) async fn add_deal(
@@ -37,85 +24,56 @@ impl Books {
 
     pub(crate) async fn agreement(&self, id: B256) -> Result<Option<SignedTerms>, Error> {
         let select = query("SELECT agreement FROM deals WHERE id = $1").bind(id);
-        self.db.optional(select).await?.map(|row| row.json("agreement")).transpose()
+        Ok(self.db.fetch_optional(select).await?.map(|Json(agreement)| agreement))
     }
 
-    pub(crate) async fn unsettled(&self) -> Result<Vec<B256>, Error> {
-        let rows = self.db.all(query("SELECT id FROM deals WHERE state <> 'settled'")).await?;
-        rows.iter().map(|row| row.id("id")).collect()
+    pub(crate) async fn unsettled_deals(&self) -> Result<Vec<B256>, Error> {
+        self.db.fetch_all(query("SELECT id FROM deals WHERE state <> 'settled'")).await
     }
 
-    pub(crate) async fn account(&self, id: B256) -> Result<Account, Error> {
-        let select = query(
-            "SELECT billed, reserved, acknowledgement, signed_release FROM deals WHERE id = $1",
-        );
-        let row = self.db.one(select.bind(id)).await?;
-        Ok(Account {
-            id,
-            billed: row.number("billed")?,
-            reserved: row.number("reserved")?,
-            acknowledgement: row.json("acknowledgement")?,
-            release: row.json("signed_release")?,
+    /// Takes in a top-up or a close.
+    pub(crate) async fn follow_chain(&self, id: B256, chain: DealState) -> Result<(), Error> {
+        // The chain seldom has news, and taking the lock to find that out would cost a sync.
+        let known = self.account(id).await?;
+        let mut followed = known.clone();
+        followed.follow_chain(&chain);
+        if followed == known {
+            return Ok(());
+        }
+        self.apply(id, move |account, _| {
+            account.follow_chain(&chain);
+            Ok(())
         })
+        .await
     }
 
-    /// Takes in a top-up or a close. A node that lags cannot undo either.
-    pub(crate) async fn follow_chain(&self, id: B256, chain: &DealState) -> Result<(), Error> {
-        let update = if chain.phase >= Phase::Closing {
-            query("UPDATE deals SET state = 'closing' WHERE id = $1 AND state = 'open'").bind(id)
-        } else {
-            let top_up = query("UPDATE deals SET deposit = $2 WHERE id = $1 AND deposit < $2");
-            top_up.bind(id).bind(chain.deposit)
-        };
-        self.db.execute(update).await.map(drop)
-    }
-
-    pub(crate) async fn release(&self, release: Signed<Release>) -> Result<(), Error> {
-        self.db.write(move |db| record_release(db, &release)).await
+    pub(crate) async fn take_release(&self, release: Signed<Release>) -> Result<(), Error> {
+        self.apply(release.message.deal, move |account, _| {
+            account.take_release(&release);
+            Ok(())
+        })
+        .await
     }
 
     /// Stops taking orders, if none is running and `total` is what was billed.
-    pub(crate) async fn close_at(&self, id: B256, total: u64) -> Result<(), Refusal> {
-        let closed = self.db.write(move |db| {
-            let billed = lock(db, id)?.number("billed")?;
-            let running =
-                query("SELECT 1 FROM orders WHERE state = 'running' AND deal = $1 LIMIT 1");
-            if running.bind(id).optional(db)?.is_some() {
-                return Ok(Err(Code::Running.because("the deal still has an order running")));
-            }
-            if total != billed {
-                return Ok(Err(
-                    Code::Conflict.because(format!("the seller has billed {}", Usd(billed)))
-                ));
-            }
-            let close =
-                query("UPDATE deals SET state = 'closing' WHERE id = $1 AND state = 'open'");
-            close.bind(id).execute(db)?;
-            Ok(Ok(()))
+    pub(crate) async fn agree_close(&self, id: B256, total: u64) -> Result<(), Refusal> {
+        let running = query("SELECT 1 FROM orders WHERE state = 'running' AND deal = $1 LIMIT 1");
+        let agreed = self.apply(id, move |account, db| {
+            Ok(account.agree_close(total, running.bind(id).exists(db)?))
         });
-        closed.await.map_err(unavailable)?
+        agreed.await.map_err(unavailable)?
     }
 
     /// Ends a deal that the chain has settled. No dispute can need its prompts now.
-    pub(crate) async fn settled(&self, id: B256, keep_prompts: bool) -> Result<(), Error> {
+    pub(crate) async fn archive(&self, id: B256, keep_prompts: bool) -> Result<(), Error> {
+        // The prompts go first, so that a crash leaves the deal to be archived again.
         if !keep_prompts {
             blobs::delete(&self.db, id).await?;
         }
-        self.db
-            .execute(query("UPDATE deals SET state = 'settled' WHERE id = $1").bind(id))
-            .await
-            .map(drop)
+        self.apply(id, |account, _| {
+            account.archive();
+            Ok(())
+        })
+        .await
     }
-}
-
-pub(super) fn record_release(
-    db: &mut dyn Connection,
-    release: &Signed<Release>,
-) -> Result<(), Error> {
-    let Release { deal, total } = release.message;
-    let update = query(
-        "UPDATE deals SET released = $2, signed_release = $3 WHERE id = $1 AND released < $2",
-    );
-    update.bind(deal).bind(total).json(release).execute(db)?;
-    Ok(())
 }

@@ -2,13 +2,16 @@
 
 use bytes::Bytes;
 use earnest_books::{
-    Connection, Error, Row,
+    Connection, Error, Json,
     blobs::{Key, Kind},
     query,
 };
 use earnest_harness::Purchase;
 use earnest_llm::Call;
-use earnest_signed::{Address, B256};
+use earnest_signed::{Address, B256, Order, Signed};
+use serde::Deserialize;
+
+use super::Books;
 
 /// A sale's evidence, ready to be written.
 #[derive(Clone)]
@@ -19,6 +22,21 @@ pub(super) struct Evidence {
     delivery: Vec<Bytes>,
     buyer: Address,
     stored_reply: Vec<String>,
+}
+
+/// What a sale's own row holds. The rest is among the blobs.
+#[derive(Deserialize)]
+pub(super) struct SaleRow {
+    signed: Json<Signed<Order>>,
+    request: Json<Call>,
+}
+
+impl Books {
+    /// Whether a stored reply answered one of this buyer's orders.
+    pub(crate) async fn is_stored_by(&self, buyer: Address, id: &str) -> Result<bool, Error> {
+        let select = query("SELECT 1 FROM stored_replies WHERE buyer = $1 AND id = $2");
+        self.db.exists(select.bind(buyer).bind(id)).await
+    }
 }
 
 impl Evidence {
@@ -45,18 +63,18 @@ impl Evidence {
     }
 }
 
-/// The purchase whose row has these `signed` and `request` columns, unless it has been deleted.
+/// A row's purchase, unless it has been deleted. A stock payment's order has the number zero.
 pub(super) fn purchase(
     db: &mut dyn Connection,
-    row: &Row,
+    SaleRow { signed: Json(order), request: Json(request) }: SaleRow,
     owner: B256,
-    number: u64,
 ) -> Result<Option<Purchase>, Error> {
+    let number = order.message.number;
     let body = Key { deal: owner, kind: Kind::Request, number }.get(db)?;
     let stored = Key { deal: owner, kind: Kind::Delivery, number }.get(db)?;
     if stored.is_empty() {
         return Ok(None);
     }
-    let call = Call { body, ..row.json("request")? };
-    Purchase::from_stored(call, row.json("signed")?, &stored).map(Some).map_err(Error::new)
+    let call = Call { body, ..request };
+    Purchase::from_stored(call, order, &stored).map(Some).map_err(Error::new)
 }

@@ -1,9 +1,16 @@
 //! Terms that the seller has signed and no buyer has registered.
 
-use earnest_books::{Error, query};
+use earnest_books::{Error, Json, query};
 use earnest_signed::{B256, Terms};
+use serde::Deserialize;
 
 use super::Books;
+
+#[derive(Deserialize)]
+struct OfferRow {
+    id: B256,
+    terms: Json<Terms>,
+}
 
 impl Books {
     pub(crate) async fn add_offer(&self, id: B256, terms: &Terms) -> Result<(), Error> {
@@ -23,8 +30,8 @@ impl Books {
         let select = query(
             "SELECT id, terms FROM offers WHERE open_by < $1 AND id > $2 ORDER BY id LIMIT 256",
         );
-        let rows = self.db.all(select.bind(time).bind(after)).await?;
-        rows.iter().map(|row| Ok((row.id("id")?, row.json("terms")?))).collect()
+        let rows = self.db.fetch_all(select.bind(time).bind(after)).await?;
+        Ok(rows.into_iter().map(|OfferRow { id, terms }| (id, terms.0)).collect())
     }
 
     pub(crate) async fn remove_offer(&self, id: B256) -> Result<(), Error> {

@@ -1,24 +1,51 @@
 //! Payments on MPP's stock rails. Each change of state is one conditional update of a payment's row.
 
-use earnest_books::{Connection, Error, Query, Row, query};
+use earnest_books::{Connection, Error, Json, Query, blobs, query};
 use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::Purchase;
 use earnest_service::{persist, unix_time};
-use earnest_signed::B256;
-use serde::Deserialize;
+use earnest_signed::{Address, B256};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Admission, Books, channels,
+    Books,
+    channels::{self, Voucher},
     evidence::{self, Evidence},
-    unavailable,
+    name,
+    replicas::LOST_SECONDS,
 };
-use crate::{
-    sell::MAX_CALL,
-    stock::{Payment, Rail},
-};
+use crate::{account::Admission, error::unavailable, tempo::Watch};
+
+/// Money offered for one call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StockPayment {
+    /// Derived from the transaction or the voucher. It is the nonce of the call's order.
+    pub(crate) id: B256,
+    /// The secret in the receipt's link.
+    pub(crate) link: B256,
+    pub(crate) payer: Address,
+    /// The most that the call can cost.
+    pub(crate) amount: u64,
+    pub(crate) rail: Rail,
+}
+
+/// How a payment is made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Rail {
+    Charge {
+        transfer: Watch,
+        /// A digest of the one credential that may spend the transfer.
+        credential: B256,
+    },
+    Session {
+        channel: B256,
+        voucher: Voucher,
+    },
+}
 
 /// Where a payment stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Standing {
     /// A charge that has not been served, and may not have settled.
@@ -34,36 +61,60 @@ pub(crate) enum Standing {
     Failed,
 }
 
+#[derive(Deserialize)]
+struct PaymentRow {
+    payment: Json<StockPayment>,
+    state: Standing,
+}
+
+#[derive(Deserialize)]
+struct Orphan {
+    payment: Json<StockPayment>,
+    replica: u64,
+}
+
+impl PaymentRow {
+    fn into_pair(self) -> (StockPayment, Standing) {
+        (self.payment.0, self.state)
+    }
+}
+
 impl Books {
-    pub(crate) async fn payment(&self, id: B256) -> Result<Option<(Payment, Standing)>, Error> {
+    pub(crate) async fn payment(
+        &self,
+        id: B256,
+    ) -> Result<Option<(StockPayment, Standing)>, Error> {
         self.find(query("SELECT payment, state FROM payments WHERE id = $1").bind(id)).await
     }
 
-    pub(crate) async fn linked(&self, link: B256) -> Result<Option<(Payment, Standing)>, Error> {
+    pub(crate) async fn payment_by_link(
+        &self,
+        link: B256,
+    ) -> Result<Option<(StockPayment, Standing)>, Error> {
         self.find(query("SELECT payment, state FROM payments WHERE link = $1").bind(link)).await
     }
 
     /// Notes a charge that may be served until `due`, or else is owed back. False if it is known.
     pub(crate) async fn note_charge(
         &self,
-        payment: &Payment,
+        payment: &StockPayment,
         due: Option<u64>,
     ) -> Result<bool, Error> {
-        let state = if due.is_some() { "pending" } else { "owed" };
+        let state = if due.is_some() { Standing::Pending } else { Standing::Owed };
         Ok(self.db.execute(insert(payment, state, due.unwrap_or(0))).await? > 0)
     }
 
     /// Decides on a settled payment and, if its call is to run, makes it this replica's.
-    pub(crate) async fn start(&self, payment: Payment) -> Result<Admission, Refusal> {
+    pub(crate) async fn admit_payment(&self, payment: StockPayment) -> Result<Admission, Refusal> {
         let replica = self.replica;
-        let started = self.db.write(move |db| start(db, payment, replica));
-        started.await.map_err(unavailable)?
+        let admitted = self.db.write(move |db| admit(db, payment, replica));
+        admitted.await.map_err(unavailable)?
     }
 
     /// Books a sale, and keeps its evidence until `due`. False if it is no longer ours to end.
     pub(crate) async fn payment_sold(
         &self,
-        payment: &Payment,
+        payment: &StockPayment,
         purchase: &Purchase,
         stored_reply: Vec<String>,
         due: u64,
@@ -84,14 +135,14 @@ impl Books {
                 let sold = query(
                     "SELECT 1 FROM payments WHERE id = $1 AND replica = $2 AND state = 'sold'",
                 );
-                Ok(sold.bind(payment.id).bind(replica).optional(db)?.is_some())
+                sold.bind(payment.id).bind(replica).exists(db)
             })
         })
         .await
     }
 
     /// Gives back the money for a call that this replica could not complete.
-    pub(crate) async fn payment_failed(&self, payment: &Payment) {
+    pub(crate) async fn payment_failed(&self, payment: &StockPayment) {
         persist("booking a failure", || self.give_back(payment.clone(), self.replica)).await;
     }
 
@@ -102,19 +153,20 @@ impl Books {
              AND (replica NOT IN (SELECT id FROM replicas) OR due < $1)",
         );
         let orphans = orphans.bind(unix_time());
-        for row in self.db.all(orphans).await? {
-            self.give_back(row.json("payment")?, row.number("replica")?).await?;
+        for Orphan { payment, replica } in self.db.fetch_all(orphans).await? {
+            self.give_back(payment.0, replica).await?;
         }
         Ok(())
     }
 
     /// The payments that wait for the seller to act.
-    pub(crate) async fn due_payments(&self) -> Result<Vec<(Payment, Standing)>, Error> {
+    pub(crate) async fn due_payments(&self) -> Result<Vec<(StockPayment, Standing)>, Error> {
         let select = query(
             "SELECT payment, state FROM payments
              WHERE state IN ('pending', 'owed', 'sold') AND due <= $1",
         );
-        self.db.all(select.bind(unix_time())).await?.iter().map(read).collect()
+        let due = self.db.fetch_all(select.bind(unix_time())).await?;
+        Ok(due.into_iter().map(PaymentRow::into_pair).collect())
     }
 
     /// Gives up on a pending charge: owes it back if it `settled`, and otherwise forgets it.
@@ -134,13 +186,12 @@ impl Books {
 
     /// Ends the time in which a sale can be fetched again.
     pub(crate) async fn purge(&self, id: B256, keep_prompts: bool) -> Result<(), Error> {
-        let update = query("UPDATE payments SET state = 'purged' WHERE id = $1").bind(id);
-        let delete = query("DELETE FROM blobs WHERE deal = $1").bind(id);
-        let purged = self.db.write(move |db| {
-            update.execute(db)?;
-            if keep_prompts { Ok(0) } else { delete.execute(db) }
-        });
-        purged.await.map(drop)
+        // The prompt goes first, so that a crash leaves the sale due to be purged again.
+        if !keep_prompts {
+            blobs::delete(&self.db, id).await?;
+        }
+        let update = query("UPDATE payments SET state = 'purged' WHERE id = $1");
+        self.db.execute(update.bind(id)).await.map(drop)
     }
 
     /// What a sold payment bought.
@@ -148,22 +199,22 @@ impl Books {
         let select = query("SELECT signed, request FROM payments WHERE id = $1").bind(id);
         let read = self
             .db
-            .read(move |db| select.one(db).and_then(|row| evidence::purchase(db, &row, id, 0)));
+            .read(move |db| select.fetch_one(db).and_then(|row| evidence::purchase(db, row, id)));
         read.await?.ok_or_else(|| Error::new("the sale's records have been deleted"))
     }
 
-    async fn give_back(&self, payment: Payment, replica: u64) -> Result<(), Error> {
+    async fn give_back(&self, payment: StockPayment, replica: u64) -> Result<(), Error> {
         self.db.write(move |db| end(db, &payment, replica, None)).await.map(drop)
     }
 
-    async fn find(&self, select: Query) -> Result<Option<(Payment, Standing)>, Error> {
-        self.db.optional(select).await?.as_ref().map(read).transpose()
+    async fn find(&self, select: Query) -> Result<Option<(StockPayment, Standing)>, Error> {
+        Ok(self.db.fetch_optional(select).await?.map(PaymentRow::into_pair))
     }
 }
 
-fn start(
+fn admit(
     db: &mut dyn Connection,
-    payment: Payment,
+    payment: StockPayment,
     replica: u64,
 ) -> Result<Result<Admission, Refusal>, Error> {
     let session = match &payment.rail {
@@ -185,7 +236,7 @@ fn start(
         if let Err(refusal) = channels::reserve(db, channel, voucher, payment.amount)? {
             return Ok(Err(refusal));
         }
-        insert(&payment, "running", 0).execute(db)?;
+        insert(&payment, Standing::Running, 0).execute(db)?;
     }
     query(
         "UPDATE payments SET state = 'running', replica = $2, payment = $3, due = $4 WHERE id = $1",
@@ -193,12 +244,12 @@ fn start(
     .bind(payment.id)
     .bind(replica)
     .json(&payment)
-    .bind(unix_time() + 2 * MAX_CALL.as_secs())
+    .bind(unix_time() + LOST_SECONDS)
     .execute(db)?;
     Ok(Ok(Admission::Run))
 }
 
-fn insert(payment: &Payment, state: &str, due: u64) -> Query {
+fn insert(payment: &StockPayment, state: Standing, due: u64) -> Query {
     let insert = query(
         "INSERT INTO payments (id, link, payment, state, due, amount) VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT DO NOTHING",
@@ -207,7 +258,7 @@ fn insert(payment: &Payment, state: &str, due: u64) -> Query {
         .bind(payment.id)
         .bind(payment.link)
         .json(payment)
-        .bind(state)
+        .bind(name(state))
         .bind(due)
         .bind(payment.amount)
 }
@@ -215,38 +266,33 @@ fn insert(payment: &Payment, state: &str, due: u64) -> Query {
 /// Reads a payment's standing, and keeps other replicas from it until the transaction ends.
 fn lock(db: &mut dyn Connection, id: B256) -> Result<Option<Standing>, Error> {
     let select = query("UPDATE payments SET due = due WHERE id = $1 RETURNING state");
-    select.bind(id).optional(db)?.as_ref().map(standing).transpose()
+    select.bind(id).fetch_optional(db)
 }
 
 /// Ends a call that `replica` is running: as sold at a price, or else as failed.
 /// False if it is not running there.
 fn end(
     db: &mut dyn Connection,
-    payment: &Payment,
+    payment: &StockPayment,
     replica: u64,
     price: Option<u64>,
 ) -> Result<bool, Error> {
     let (channel, unsold) = match payment.rail {
-        Rail::Charge { .. } => (None, "owed"),
-        Rail::Session { channel, .. } => (Some(channels::lock(db, channel)?.id), "failed"),
+        Rail::Charge { .. } => (None, Standing::Owed),
+        Rail::Session { channel, .. } => (Some(channels::lock(db, channel)?.id), Standing::Failed),
     };
-    let state = if price.is_some() { "sold" } else { unsold };
+    let state = if price.is_some() { Standing::Sold } else { unsold };
     let update = query(
         "UPDATE payments SET state = $3, due = 0, amount = $4 WHERE id = $1 AND replica = $2 AND state = 'running'",
     );
-    let update =
-        update.bind(payment.id).bind(replica).bind(state).bind(price.unwrap_or(payment.amount));
+    let update = update
+        .bind(payment.id)
+        .bind(replica)
+        .bind(name(state))
+        .bind(price.unwrap_or(payment.amount));
     let ended = update.execute(db)? > 0;
     if let Some(channel) = channel.filter(|_| ended) {
         channels::bill(db, channel, payment.amount, price.unwrap_or(0))?;
     }
     Ok(ended)
-}
-
-fn read(row: &Row) -> Result<(Payment, Standing), Error> {
-    Ok((row.json("payment")?, standing(row)?))
-}
-
-fn standing(row: &Row) -> Result<Standing, Error> {
-    Ok(serde_json::from_value(row.text("state")?.into())?)
 }

@@ -2,8 +2,16 @@
 
 use earnest_books::{Error, query};
 use earnest_service::Reading;
+use serde::Deserialize;
 
 use super::Books;
+
+#[derive(Deserialize)]
+struct Sums {
+    deals: u64,
+    billed: u64,
+    held: u64,
+}
 
 impl Books {
     /// The same for every replica that shares these books.
@@ -15,14 +23,15 @@ impl Books {
                     AS BIGINT) AS held
              FROM deals",
         );
-        let row = self.db.one(select).await?;
-        let reading = |name, help, column| Ok(Reading::new(name, help, row.number(column)?));
-        [
-            reading("earnest_proxy_deals", "Deals that are not settled", "deals"),
-            reading("earnest_proxy_billed_dollars_total", "The prices of all receipts", "billed"),
-            reading("earnest_proxy_held_dollars", "Billed, and not yet released", "held"),
-        ]
-        .into_iter()
-        .collect()
+        let Sums { deals, billed, held } = self.db.fetch_one(select).await?;
+        Ok(vec![
+            Reading::new("earnest_proxy_deals", "Deals that are not settled", deals),
+            Reading::new(
+                "earnest_proxy_billed_dollars_total",
+                "The prices of all receipts",
+                billed,
+            ),
+            Reading::new("earnest_proxy_held_dollars", "Billed, and not yet released", held),
+        ])
     }
 }

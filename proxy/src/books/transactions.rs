@@ -1,17 +1,16 @@
 //! The seller's own Tempo transactions, each written down before it is sent.
 
-use earnest_books::{Error, query};
+use earnest_books::{Error, Json, query};
 use earnest_signed::B256;
 
 use super::Books;
-use crate::stock::Transaction;
+use crate::tempo::Transaction;
 
 impl Books {
     /// The latest transaction signed for `purpose`.
     pub(crate) async fn transaction(&self, purpose: B256) -> Result<Option<Transaction>, Error> {
         let select = query("SELECT signed FROM transactions WHERE purpose = $1");
-        let row = self.db.optional(select.bind(purpose)).await?;
-        row.map(|row| row.json("signed")).transpose()
+        Ok(self.db.fetch_optional(select.bind(purpose)).await?.map(|Json(signed)| signed))
     }
 
     /// Makes `next` the transaction for `purpose`, unless `last` has already been replaced.

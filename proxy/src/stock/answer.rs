@@ -10,24 +10,25 @@ use axum::{
 use bytes::{Bytes, BytesMut};
 use earnest_escrow::method::Refusal;
 use earnest_harness::{
-    Head, Inspection, Manifest, Progress,
-    delivery::{Decoder, Frame, Unpriced},
+    Head, Manifest, Progress,
+    delivery::{Arrival, DeliveryReader, Unpriced},
 };
 use earnest_llm::{Api, Call, EventKind, headers};
 use earnest_signed::{B256, Order};
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::RECEIPTS;
-use crate::books::unavailable;
+use crate::error::unavailable;
+
+/// Where a receipt is served, with its link's secret after a slash.
+pub(crate) const RECEIPTS: &str = "/earnest/receipts";
 
 /// Reads frames, and lets out what they prove.
-struct Reading {
+struct Relay {
     frames: UnboundedReceiver<Bytes>,
-    decoder: Decoder,
     api: Option<Api>,
     /// Taken when the answer is whole.
-    inspection: Option<Inspection>,
+    reader: Option<DeliveryReader>,
     head: Option<Head>,
     sent: usize,
 }
@@ -40,24 +41,20 @@ pub(super) async fn respond(
     frames: UnboundedReceiver<Bytes>,
     link: B256,
 ) -> Result<Response, Refusal> {
-    let (quote, digest) = (manifest.quote(call), manifest.domain().digest(order));
-    let inspection = Inspection::new(manifest, call, quote.map_err(unavailable)?, order, digest);
-    let mut reading = Reading {
-        frames,
-        decoder: Decoder::default(),
-        api: call.api(),
-        inspection: Some(inspection.map_err(unavailable)?),
-        head: None,
-        sent: 0,
-    };
-    let first = match reading.next().await {
+    let quote = manifest.quote(call).map_err(unavailable)?;
+    let reader = DeliveryReader::new(manifest, call, quote, order);
+    if let Some(failure) = reader.failure() {
+        return Err(unavailable(failure));
+    }
+    let mut relay = Relay { frames, api: call.api(), reader: Some(reader), head: None, sent: 0 };
+    let first = match relay.next().await {
         Ok(first) => first,
         Err(failure) => return Ok(failed(failure)),
     };
-    let head = reading.head.take().ok_or_else(|| unavailable("an answer has no head"))?;
+    let head = relay.head.take().ok_or_else(|| unavailable("an answer has no head"))?;
 
-    let body = if reading.inspection.is_some() {
-        let events = stream::iter([first]).chain(stream::unfold(reading, Reading::rest));
+    let body = if relay.reader.is_some() {
+        let events = stream::iter([first]).chain(stream::unfold(relay, Relay::rest));
         Body::from_stream(events.map(Ok::<_, Infallible>))
     } else {
         Body::from(first)
@@ -80,30 +77,32 @@ pub(super) fn acknowledge(response: &mut Response, receipt: &mpp::Receipt) {
     }
 }
 
-impl Reading {
+impl Relay {
     async fn next(&mut self) -> Result<Bytes, Unpriced> {
         let api = self.api;
         let broken = move |cause: &(dyn Display + Sync)| Unpriced::gateway(api, &cause.to_string());
-        let mut inspection = self.inspection.take().ok_or_else(|| broken(&"the answer is over"))?;
+        let mut reader = self.reader.take().ok_or_else(|| broken(&"the answer is over"))?;
         loop {
-            match self.decoder.next_frame().map_err(|error| broken(&error))? {
+            let arrival = reader.next_arrival().map_err(|error| broken(&error))?;
+            if let Some(failure) = reader.failure() {
+                return Err(broken(failure));
+            }
+            match arrival {
                 None => {
                     let bytes = self.frames.recv().await;
-                    self.decoder.extend(&bytes.ok_or_else(|| broken(&"the sale was not booked"))?);
+                    reader.extend(&bytes.ok_or_else(|| broken(&"the sale was not booked"))?);
                 }
-                Some(Frame::Step(step)) => {
-                    let progress = inspection.push(&step).map_err(|error| broken(&error))?;
-                    if !progress.is_empty() {
-                        self.inspection = Some(inspection);
-                        return Ok(self.events(progress));
-                    }
+                Some(Arrival::Progress(progress)) if progress.is_empty() => {}
+                Some(Arrival::Progress(progress)) => {
+                    self.reader = Some(reader);
+                    return Ok(self.events(progress));
                 }
-                Some(Frame::Receipt(_)) => {
-                    let answer = inspection.finish().map_err(|error| broken(&error))?;
+                Some(Arrival::Receipt(_)) => {
+                    let answer = reader.into_answer().map_err(|error| broken(&error))?;
                     self.head = Some(answer.head);
                     return Ok(answer.body.slice(self.sent..));
                 }
-                Some(Frame::Unpriced(failure)) => return Err(failure),
+                Some(Arrival::Unpriced(failure)) => return Err(failure),
             }
         }
     }
@@ -123,7 +122,7 @@ impl Reading {
 
     /// Once a stream has begun, a failure is an event that makes the SDK raise.
     async fn rest(mut self) -> Option<(Bytes, Self)> {
-        self.inspection.as_ref()?;
+        self.reader.as_ref()?;
         let api = self.api.unwrap_or_default();
         let events = self.next().await.unwrap_or_else(|_| {
             api.error_events("upstream_failed", "the stream broke off, and costs nothing")

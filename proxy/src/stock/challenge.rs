@@ -1,23 +1,37 @@
 //! Issues the stock challenges and recognises them later, with no state: an id is an HMAC.
 
+use std::sync::Arc;
+
 use axum::http::request::Parts;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use earnest_escrow::method::{Code, Refusal};
+use earnest_escrow::method::{Code, Issuer, Refusal};
 use earnest_llm::Call;
 use earnest_money::Quote;
-use earnest_signed::{B256, digest::sha256};
+use earnest_signed::{
+    B256,
+    digest::{self, sha256},
+};
 use mpp::{Base64UrlJson, ChallengeEcho, PaymentChallenge, PaymentCredential, accept_payment};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempo_alloy::contracts::precompiles::TIP20_CHANNEL_RESERVE_ADDRESS as RESERVE;
 
-use super::{METHOD, Rails, Stock, malformed};
+use super::METHOD;
+use crate::{config::StockConfig, error::malformed, tempo::Tempo};
 
 pub(super) const CHARGE: &str = "charge";
 pub(super) const SESSION: &str = "session";
 
 /// The deposit that is suggested for a channel, in calls like the one that opens it.
 const SUGGESTED_CALLS: u64 = 20;
+
+/// What the seller asks for on the stock rails, and the secret that marks a challenge as its own.
+pub(super) struct Challenges {
+    pub(super) config: StockConfig,
+    pub(super) secret: String,
+    pub(super) realm: String,
+    pub(super) chain: Arc<Tempo>,
+}
 
 /// A challenge that this seller issued, though perhaps long ago.
 pub(super) struct Issued {
@@ -32,7 +46,7 @@ struct Opaque {
     call: Option<B256>,
 }
 
-impl Rails {
+impl Challenges {
     /// The ways to pay for a call, as the client's `Accept-Payment` orders them.
     pub(super) fn offers(
         &self,
@@ -40,23 +54,27 @@ impl Rails {
         call: &Call,
         quote: Option<&Quote>,
         refused: Option<&PaymentCredential>,
+        issuer: &Issuer,
     ) -> Vec<PaymentChallenge> {
-        let charge = quote.and_then(|quote| self.stock.charge_for(call, quote));
+        let charge = quote.and_then(|quote| self.charge_for(call, quote));
         // A top-up or a close has no body to price, so its challenge is renewed as it was.
-        let renewed = || Some(self.stock.recognise(&refused?.challenge).ok()?.amount);
+        let renewed = || Some(self.recognise(&refused?.challenge).ok()?.amount);
         let amount = quote.map(|quote| quote.worst_case).or_else(renewed);
-        let session = amount.and_then(|amount| self.stock.session_for(amount));
+        let session = amount.and_then(|amount| self.session_for(amount));
         let offers: Vec<_> =
-            [charge, session, Some(self.issuer.challenge())].into_iter().flatten().collect();
+            [charge, session, Some(issuer.challenge())].into_iter().flatten().collect();
 
         let accepted = head.headers.get("accept-payment").and_then(|value| value.to_str().ok());
         let accepted = accepted.and_then(|value| accept_payment::parse(value).ok());
         let ranked = accept_payment::rank(&offers, &accepted.unwrap_or_default());
         if ranked.is_empty() { offers } else { ranked.into_iter().cloned().collect() }
     }
-}
 
-impl Stock {
+    /// The secret in the link to a payment's receipt.
+    pub(super) fn receipt_link(&self, payment: B256) -> B256 {
+        digest::of_fields("earnest/stock-link/1", [self.secret.as_bytes(), &payment[..]])
+    }
+
     pub(super) fn recognise(&self, echo: &ChallengeEcho) -> Result<Issued, Refusal> {
         let mut claimed = PaymentChallenge::new(
             &echo.id,
@@ -128,7 +146,7 @@ impl Stock {
         digest: Option<&str>,
         mut opaque: Value,
     ) -> Option<PaymentChallenge> {
-        // Without this, two identical calls could get one challenge and sign one transaction.
+        // The nonce gives two identical calls a challenge each, and so a transaction each.
         opaque["nonce"] = format!("{:x}", rand::random::<u128>()).into();
         Some(PaymentChallenge::with_secret_key_full(
             &self.secret,

@@ -10,13 +10,12 @@ use earnest_money::Quote;
 use earnest_signed::{B256, digest};
 use mpp::{ChargeMethod, ErrorCode, PaymentCredential, Receipt};
 
-use super::{
-    METHOD, Payment, Rail, Rails,
-    chain::{self, Transaction, Watch},
-    challenge::Issued,
-    malformed,
+use super::{METHOD, Rails, challenge::Issued};
+use crate::{
+    books::{Rail, Standing, StockPayment},
+    error::{malformed, unavailable},
+    tempo::{self, Transaction, Watch},
 };
-use crate::books::{Standing, unavailable};
 
 impl Rails {
     pub(super) async fn charge(
@@ -31,7 +30,7 @@ impl Rails {
         }
         // The payer either hands over a transaction to send, or names one that it has sent.
         let payload = credential.charge_payload().map_err(malformed)?;
-        let unsent = payload.signed_tx().map(chain::decode).transpose()?;
+        let unsent = payload.signed_tx().map(tempo::decode).transpose()?;
         let unsent = unsent.as_ref().map(Transaction::of);
         let transfer = match &unsent {
             Some(transaction) => transaction.watch,
@@ -48,7 +47,7 @@ impl Rails {
         if self.books.payment(id).await.map_err(unavailable)?.is_none() {
             let rail = Rail::Charge { transfer, credential: spelling };
             let payment = self.validate(id, rail, credential, challenge).await?;
-            new = self.note(&payment, challenge, quote, unsent.is_none()).await?;
+            new = self.book_charge(&payment, challenge, quote, unsent.is_none()).await?;
         }
         let (payment, standing) = match self.books.payment(id).await.map_err(unavailable)? {
             Some((payment, standing)) if payment.is_charge_by(spelling) => (payment, standing),
@@ -56,10 +55,10 @@ impl Rails {
         };
         if let (Standing::Pending, &Rail::Charge { transfer, .. }) = (standing, &payment.rail) {
             priced(challenge, quote)?;
-            self.stock.chain.settle(transfer, unsent.as_ref(), new).await?;
+            self.chain.settle(transfer, unsent.as_ref(), new).await?;
         }
 
-        let mut response = self.sell_for(&payment, call, &quote.clone()?).await?;
+        let mut response = self.sell(&payment, call, &quote.clone()?).await?;
         super::answer::acknowledge(
             &mut response,
             &Receipt::success(METHOD, transfer.hash.to_string()),
@@ -74,31 +73,31 @@ impl Rails {
         rail: Rail,
         credential: &PaymentCredential,
         challenge: &Issued,
-    ) -> Result<Payment, Refusal> {
+    ) -> Result<StockPayment, Refusal> {
         let request = credential.challenge.request.decode().map_err(malformed)?;
-        let valid = self.stock.charges.validate(credential, &request).await;
+        let valid = self.charges.validate(credential, &request).await;
         let valid = valid.map_err(|error| match error.code {
             // A network error's message would quote the node's URL.
-            Some(ErrorCode::NetworkError | ErrorCode::NotFound) => chain::pending(),
+            Some(ErrorCode::NetworkError | ErrorCode::NotFound) => tempo::pending(),
             _ => Code::VerificationFailed.because(error.message),
         })?;
         let payer = valid.payer.and_then(|payer| payer.parse().ok());
         let payer = payer.ok_or_else(|| malformed("the transfer has no single payer"))?;
-        Ok(self.stock.payment(id, payer, challenge.amount, rail))
+        Ok(self.payment(id, payer, challenge.amount, rail))
     }
 
     /// Puts a payment in the books if its call can be served, or if it has been `sent` regardless.
     /// False if a copy got there first.
-    async fn note(
+    async fn book_charge(
         &self,
-        payment: &Payment,
+        payment: &StockPayment,
         challenge: &Issued,
         quote: &Result<Quote, Refusal>,
         sent: bool,
     ) -> Result<bool, Refusal> {
         let servable = async {
             challenge.check_live()?;
-            self.check_stored(payment.payer, priced(challenge, quote)?).await
+            self.sales.check_stored(payment.payer, priced(challenge, quote)?).await
         };
         match servable.await {
             Ok(()) => {
@@ -115,7 +114,7 @@ impl Rails {
     }
 }
 
-impl Payment {
+impl StockPayment {
     fn is_charge_by(&self, spelling: B256) -> bool {
         matches!(self.rail, Rail::Charge { credential, .. } if credential == spelling)
     }

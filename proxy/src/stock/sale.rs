@@ -1,68 +1,72 @@
 //! From a payment to its answer, and to the receipt behind its link.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     http::header,
     response::{IntoResponse, Response},
 };
+use earnest_books::Error;
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{Manifest, Purchase, ReceiptFile, delivery::Frame};
+use earnest_harness::{Manifest, Purchase, ReceiptFile};
 use earnest_llm::Call;
 use earnest_money::Quote;
 use earnest_service::unix_time;
-use earnest_signed::{B256, Order};
-use tokio::sync::{mpsc, oneshot};
+use earnest_signed::{Address, B256, Order, Signed, Signer};
+use tokio::sync::mpsc;
 
-use super::{Payment, Rails, answer, chain::POLL};
+use super::{Rails, answer};
 use crate::{
-    Job, Sink,
-    books::{Admission, Standing, unavailable},
+    account::Admission,
+    books::{Books, Rail, Standing, StockPayment},
+    error::unavailable,
+    sales::{Funding, Selling},
+    tempo,
 };
-
-/// Where a receipt is served, with its link's secret after a slash.
-pub(crate) const RECEIPTS: &str = "/earnest/receipts";
 
 /// Time for every leg of a route to start.
 const DEADLINE_SECONDS: u64 = 60 * 60;
 
+/// A payment for one request. The payer signs no order, so the seller signs one in its place.
+struct StockFunding {
+    payment: StockPayment,
+    request: B256,
+    manifest: Manifest,
+    signer: Signer,
+    receipt_seconds: u32,
+}
+
 impl Rails {
-    /// Runs a payment's call, or finds what an earlier copy of it gave.
-    pub(super) async fn sell_for(
+    pub(super) fn payment(
         &self,
-        payment: &Payment,
+        id: B256,
+        payer: Address,
+        amount: u64,
+        rail: Rail,
+    ) -> StockPayment {
+        StockPayment { id, link: self.challenges.receipt_link(id), payer, amount, rail }
+    }
+
+    /// Runs a payment's call, or finds what an earlier copy of it gave.
+    pub(super) async fn sell(
+        &self,
+        payment: &StockPayment,
         call: &Call,
         quote: &Quote,
     ) -> Result<Response, Refusal> {
-        loop {
-            // Its own task, so that a call is never started and then dropped with its connection.
-            let (tell, admission) = oneshot::channel();
-            let (sink, frames) = Sink::channel();
-            let (rails, paid, job) =
-                (self.clone(), payment.clone(), self.job(payment, call, quote));
-            let order = job.order.clone();
-            self.running.spawn(async move {
-                let admitted = rails.books.start(paid.clone()).await;
-                let run = admitted == Ok(Admission::Run);
-                let _ = tell.send(admitted);
-                if run {
-                    rails.run_for(&paid, job, &sink).await;
-                }
-            });
-
-            match admission.await.map_err(unavailable)?? {
-                Admission::Run => {
-                    return answer::respond(&self.manifest, call, &order, frames, payment.link)
-                        .await;
-                }
-                Admission::Sold => return self.repeat(payment).await,
-                Admission::Running => {
-                    while let Some((_, Standing::Running)) =
-                        self.books.payment(payment.id).await.map_err(unavailable)?
-                    {
-                        tokio::time::sleep(POLL).await;
-                    }
-                }
+        let funding = StockFunding {
+            payment: payment.clone(),
+            request: call.digest(),
+            manifest: self.manifest.clone(),
+            signer: self.signer.clone(),
+            receipt_seconds: self.receipt_seconds,
+        };
+        match self.sales.sell(funding, call, quote).await? {
+            Selling::Started(order, frames) => {
+                answer::respond(&self.manifest, call, &order, frames, payment.link).await
             }
+            Selling::AlreadySold => self.answer_again(payment).await,
         }
     }
 
@@ -70,7 +74,7 @@ impl Rails {
     pub(crate) async fn receipt(&self, link: &str) -> Result<Response, Refusal> {
         let missing = || Code::NotFound.because("there is no such receipt");
         let link: B256 = link.parse().map_err(|_| missing())?;
-        match self.books.linked(link).await.map_err(unavailable)? {
+        match self.books.payment_by_link(link).await.map_err(unavailable)? {
             Some((payment, Standing::Sold)) => {
                 let (manifest, purchase) = self.bought(&payment).await?;
                 let file = Json(ReceiptFile::new(&manifest, purchase));
@@ -81,44 +85,7 @@ impl Rails {
         }
     }
 
-    /// The order that a payment stands for.
-    fn job(&self, payment: &Payment, call: &Call, quote: &Quote) -> Job {
-        let order = Order {
-            buyer: payment.payer,
-            nonce: payment.id,
-            manifest: self.manifest.digest(),
-            request: call.digest(),
-            maxPrice: payment.amount,
-            deadline: unix_time() + DEADLINE_SECONDS,
-            ..Order::default()
-        };
-        let digest = self.manifest.domain().digest(&order);
-        Job { call: call.clone(), quote: quote.clone(), order, digest }
-    }
-
-    /// Runs a call, books its result, and only then sends the last frame.
-    async fn run_for(&self, payment: &Payment, job: Job, sink: &Sink) {
-        let domain = self.manifest.domain();
-        let (call, order) = (job.call.clone(), self.signer.sign(domain, job.order.clone()));
-        match self.fulfil(job, sink).await {
-            Ok(sale) => {
-                let receipt = self.signer.sign(domain, sale.receipt);
-                let purchase = Purchase { call, order, legs: sale.legs, receipt };
-                let due = unix_time() + u64::from(self.stock.config.receipt_seconds);
-                if self.books.payment_sold(payment, &purchase, sale.stored, due).await {
-                    sink.send(&Frame::Receipt(purchase.receipt));
-                }
-            }
-            Err(failure) => {
-                let status = failure.status;
-                tracing::warn!(payment = %payment.id, status, "a call failed, and costs nothing");
-                self.books.payment_failed(payment).await;
-                sink.send(&Frame::Unpriced(failure));
-            }
-        }
-    }
-
-    async fn repeat(&self, payment: &Payment) -> Result<Response, Refusal> {
+    async fn answer_again(&self, payment: &StockPayment) -> Result<Response, Refusal> {
         let (manifest, purchase) = self.bought(payment).await?;
         let (sender, frames) = mpsc::unbounded_channel();
         purchase.delivery().into_iter().for_each(|piece| drop(sender.send(piece)));
@@ -127,10 +94,45 @@ impl Rails {
     }
 
     /// A sale, and the manifest that it was made under.
-    async fn bought(&self, payment: &Payment) -> Result<(Manifest, Purchase), Refusal> {
+    async fn bought(&self, payment: &StockPayment) -> Result<(Manifest, Purchase), Refusal> {
         let purchase = self.books.bought(payment.id).await.map_err(unavailable)?;
         let signed = self.books.manifest(purchase.order.message.manifest).await;
         let manifest = Manifest::open(signed.map_err(unavailable)?, self.manifest.domain());
         Ok((manifest.map_err(unavailable)?, purchase))
+    }
+}
+
+impl Funding for StockFunding {
+    const POLL: Duration = tempo::POLL;
+
+    fn order(&self) -> Signed<Order> {
+        let order = Order {
+            buyer: self.payment.payer,
+            nonce: self.payment.id,
+            manifest: self.manifest.digest(),
+            request: self.request,
+            maxPrice: self.payment.amount,
+            deadline: unix_time() + DEADLINE_SECONDS,
+            ..Order::default()
+        };
+        self.signer.sign(self.manifest.domain(), order)
+    }
+
+    async fn admit(&self, books: &Books, _: B256) -> Result<Admission, Refusal> {
+        books.admit_payment(self.payment.clone()).await
+    }
+
+    async fn is_running(&self, books: &Books) -> Result<bool, Error> {
+        Ok(matches!(books.payment(self.payment.id).await?, Some((_, Standing::Running))))
+    }
+
+    async fn book_sale(&self, books: &Books, purchase: &Purchase, stored: Vec<String>) -> bool {
+        let due = unix_time() + u64::from(self.receipt_seconds);
+        books.payment_sold(&self.payment, purchase, stored, due).await
+    }
+
+    async fn book_failure(&self, books: &Books, status: u16) {
+        tracing::warn!(payment = %self.payment.id, status, "a call failed, and costs nothing");
+        books.payment_failed(&self.payment).await;
     }
 }

@@ -17,7 +17,7 @@ use mpp::{
         precompile_voucher::verify_precompile_voucher_signature, session::ChannelDescriptor,
     },
 };
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tempo_alloy::{
     contracts::precompiles::{
         ITIP20ChannelReserve::{self as reserve, ChannelState},
@@ -26,20 +26,12 @@ use tempo_alloy::{
     primitives::AASigned,
 };
 
-use super::{
-    Rail, Rails, answer,
-    chain::{self, MINING_WAIT, POLL, Transaction},
-    challenge::Issued,
-    malformed,
+use super::{Rails, answer, challenge::Issued};
+use crate::{
+    books::{Channel, ChannelStage, Rail, Standing, Voucher, channel_closed},
+    error::{malformed, unavailable},
+    tempo::{self, MINING_WAIT, POLL, Transaction},
 };
-use crate::books::{Channel, Standing, unavailable};
-
-/// A payer's signature for all that its channel may have cost so far.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Voucher {
-    pub(crate) amount: u64,
-    pub(crate) signature: Bytes,
-}
 
 /// The parts of a credential that are read. The channel's id follows from its descriptor.
 #[derive(Deserialize)]
@@ -94,7 +86,7 @@ impl<'a> Session<'a> {
     fn read(rails: &'a Rails, credential: &'a PaymentCredential) -> Result<Self, Refusal> {
         let payload: Payload = credential.payload_as().map_err(malformed)?;
         let channel = precompile_descriptor_from_wire(&payload.descriptor).map_err(malformed)?;
-        let chain = &rails.stock.chain;
+        let chain = &rails.chain;
         if (channel.payee, channel.token) != (chain.seller(), chain.token)
             || !channel.operator.is_zero()
         {
@@ -134,7 +126,7 @@ impl<'a> Session<'a> {
                     Code::PaymentInsufficient.because("the challenge is for a cheaper call")
                 );
             }
-            rails.check_stored(self.channel.payer, quote).await?;
+            rails.sales.check_stored(self.channel.payer, quote).await?;
             if self.payload.action == Action::Open {
                 self.open().await?;
             }
@@ -142,8 +134,8 @@ impl<'a> Session<'a> {
         }
 
         let rail = Rail::Session { channel: self.id, voucher };
-        let payment = rails.stock.payment(id, self.channel.payer, quote.worst_case, rail);
-        let response = rails.sell_for(&payment, call, quote).await?;
+        let payment = rails.payment(id, self.channel.payer, quote.worst_case, rail);
+        let response = rails.sell(&payment, call, quote).await?;
         self.acknowledge(response, amount, None).await
     }
 
@@ -182,7 +174,7 @@ impl<'a> Session<'a> {
         let state = self.state().await?;
         let closed = async {
             loop {
-                match self.rails.close_channel(self.id, &state).await {
+                match self.rails.settler.close_channel(self.id, &state).await {
                     Ok(Some(hash)) => return Ok(hash),
                     Err(_) if state.deposit.is_zero() => return Err(channel_closed()),
                     Ok(None) | Err(_) => tokio::time::sleep(POLL).await,
@@ -190,14 +182,17 @@ impl<'a> Session<'a> {
             }
         };
         let hash =
-            tokio::time::timeout(MINING_WAIT, closed).await.map_err(|_| chain::pending())??;
+            tokio::time::timeout(MINING_WAIT, closed).await.map_err(|_| tempo::pending())??;
         self.acknowledge(().into_response(), voucher.amount, Some(hash)).await
     }
 
     /// Reads the chain for every call, so that none is served after a request to close.
     async fn check_deposit(&self, voucher: u64) -> Result<(), Refusal> {
         let (account, state) = tokio::try_join!(self.account(), self.state())?;
-        if !account.is_open || state.deposit.is_zero() || state.closeRequestedAt != 0 {
+        if account.state != ChannelStage::Open
+            || state.deposit.is_zero()
+            || state.closeRequestedAt != 0
+        {
             return Err(channel_closed());
         }
         // The books hold amounts as signed integers.
@@ -213,7 +208,7 @@ impl<'a> Session<'a> {
         let amount: u64 = self.payload.cumulative_amount.parse().map_err(malformed)?;
         let (signature, delegate) = (self.payload.signature.clone(), self.channel.authorizedSigner);
         let signer = if delegate.is_zero() { self.channel.payer } else { delegate };
-        let chain = self.rails.stock.chain.id;
+        let chain = self.rails.chain.id;
         let signed = verify_precompile_voucher_signature(
             &signature,
             signer,
@@ -230,7 +225,7 @@ impl<'a> Session<'a> {
 
     /// The payer's transaction, which must end in this call to the precompile.
     fn transaction<C: SolCall>(&self) -> Result<(AASigned, C), Refusal> {
-        let signed = chain::decode(&self.payload.transaction)?;
+        let signed = tempo::decode(&self.payload.transaction)?;
         let last = signed.tx().calls.last().filter(|call| call.to.to() == Some(&RESERVE));
         let call = last.and_then(|call| C::abi_decode(&call.input).ok());
         Ok((
@@ -241,7 +236,7 @@ impl<'a> Session<'a> {
 
     async fn send(&self, signed: &AASigned, new: bool) -> Result<B256, Refusal> {
         let transaction = Transaction::of(signed);
-        self.rails.stock.chain.settle(transaction.watch, Some(&transaction), new).await?;
+        self.rails.chain.settle(transaction.watch, Some(&transaction), new).await?;
         Ok(transaction.watch.hash)
     }
 
@@ -251,7 +246,7 @@ impl<'a> Session<'a> {
 
     async fn state(&self) -> Result<ChannelState, Refusal> {
         let read = reserve::getChannelStateCall { channelId: self.id };
-        self.rails.stock.chain.read(RESERVE, read).await.map_err(unavailable)
+        self.rails.chain.read(RESERVE, read).await.map_err(unavailable)
     }
 
     /// A stream's own price is not known when it begins, so its `spent` is for the calls before it.
@@ -271,9 +266,4 @@ impl<'a> Session<'a> {
         answer::acknowledge(&mut response, &receipt.to_base_receipt());
         Ok(response)
     }
-}
-
-/// Tells a client to open another channel.
-pub(crate) fn channel_closed() -> Refusal {
-    Code::ChannelClosed.because("the channel is closing, closed or unknown")
 }

@@ -1,6 +1,6 @@
 //! Tempo transactions, the payers' and the seller's own, and what has become of them.
 //!
-//! The seller's use expiring nonces. So replicas share no counter, and one that has not been mined
+//! The seller's own use expiring nonces. So replicas share no counter, and one that has not been mined
 //! by its time never will be, and can safely be replaced.
 
 use std::{num::NonZeroU64, time::Duration};
@@ -18,7 +18,7 @@ use earnest_escrow::{
     Error, Escrow,
     method::{Code, Refusal},
 };
-use earnest_service::unix_time;
+use earnest_service::{Backoff, unix_time};
 use earnest_signed::{Address, B256, Signer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,13 +31,13 @@ use tempo_alloy::{
 };
 use url::Url;
 
-use super::malformed;
+use crate::error::malformed;
 
 const RPC_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a request waits for its transaction before it is told to come back.
-pub(super) const MINING_WAIT: Duration = Duration::from_secs(10);
-pub(super) const POLL: Duration = Duration::from_millis(100);
+pub(crate) const MINING_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const POLL: Duration = Duration::from_millis(100);
 
 /// Tempo allows an expiring nonce 30 seconds.
 const VALID_SECONDS: u64 = 25;
@@ -48,10 +48,10 @@ const WATCH_SECONDS: u64 = 24 * 60 * 60;
 /// Room for a transfer or a close that fills several new storage slots. Only gas used is paid for.
 const GAS_LIMIT: u64 = 2_000_000;
 
-pub(super) struct Tempo {
-    pub(super) node: RootProvider<TempoNetwork>,
-    pub(super) id: u64,
-    pub(super) token: Address,
+pub(crate) struct Tempo {
+    pub(crate) node: RootProvider<TempoNetwork>,
+    pub(crate) id: u64,
+    pub(crate) token: Address,
     key: PrivateKeySigner,
 }
 
@@ -67,11 +67,11 @@ pub(crate) struct Transaction {
 pub(crate) struct Watch {
     pub(crate) hash: B256,
     /// The Unix time after which it is not mined.
-    pub(super) lapses: u64,
+    pub(crate) lapses: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     Succeeded,
     /// It reverted or has lapsed, and so moved no money and never will.
     Failed,
@@ -79,7 +79,7 @@ pub(super) enum Outcome {
 }
 
 impl Tempo {
-    pub(super) fn new(rpc: Url, escrow: &Escrow, signer: &Signer) -> Result<Self, Error> {
+    pub(crate) fn new(rpc: Url, escrow: &Escrow, signer: &Signer) -> Result<Self, Error> {
         let http = reqwest::Client::builder()
             .timeout(RPC_TIMEOUT)
             .redirect(reqwest::redirect::Policy::none())
@@ -94,18 +94,18 @@ impl Tempo {
         })
     }
 
-    pub(super) fn seller(&self) -> Address {
+    pub(crate) fn seller(&self) -> Address {
         self.key.address()
     }
 
-    pub(super) fn has_tempo_token(&self) -> bool {
+    pub(crate) fn has_tempo_token(&self) -> bool {
         is_tip20_prefix(self.token)
     }
 
     /// Sends a payer's transaction, if it is given, and waits until it has succeeded.
     ///
-    /// The node's refusal is final only if the transaction is `new`. Otherwise a copy may be on its way.
-    pub(super) async fn settle(
+    /// The node's refusal is final only for a `new` transaction, since a copy of another may be on its way.
+    pub(crate) async fn settle(
         &self,
         watch: Watch,
         transaction: Option<&Transaction>,
@@ -120,22 +120,21 @@ impl Tempo {
                     "the chain refused the transaction: its payer may have too little, or it has expired",
                 ));
             }
-            let mut pause = POLL / 16;
+            let mut backoff = Backoff::between(POLL / 16, POLL);
             loop {
                 match self.outcome(watch).await {
                     Ok(Outcome::Succeeded) => return Ok(()),
                     Ok(Outcome::Failed) => {
                         return Err(Code::VerificationFailed.because("the transaction failed"));
                     }
-                    Ok(Outcome::Unknown) | Err(_) => tokio::time::sleep(pause).await,
+                    Ok(Outcome::Unknown) | Err(_) => backoff.wait().await,
                 }
-                pause = POLL.min(2 * pause);
             }
         };
         tokio::time::timeout(MINING_WAIT, settled).await.unwrap_or_else(|_| Err(pending()))
     }
 
-    pub(super) async fn outcome(&self, watch: Watch) -> Result<Outcome, Error> {
+    pub(crate) async fn outcome(&self, watch: Watch) -> Result<Outcome, Error> {
         // The time is read first, so that no block between the two reads can hold the transaction.
         let end = watch.lapses + LAG_SECONDS;
         let lapsed = unix_time() > end && self.now().await? > end;
@@ -148,12 +147,12 @@ impl Tempo {
         })
     }
 
-    pub(super) async fn broadcast(&self, transaction: &Transaction) -> Result<(), Error> {
+    pub(crate) async fn broadcast(&self, transaction: &Transaction) -> Result<(), Error> {
         self.ask("eth_sendRawTransaction", json!([transaction.bytes])).await.map(drop)
     }
 
     /// Calls a contract as the seller, without a transaction.
-    pub(super) async fn read<C: SolCall>(&self, to: Address, call: C) -> Result<C::Return, Error> {
+    pub(crate) async fn read<C: SolCall>(&self, to: Address, call: C) -> Result<C::Return, Error> {
         let request =
             json!({"from": self.seller(), "to": to, "input": Bytes::from(call.abi_encode())});
         let output = self.ask("eth_call", json!([request, "latest"])).await?;
@@ -162,7 +161,7 @@ impl Tempo {
     }
 
     /// Signs a call from the seller, unless it would revert.
-    pub(super) async fn sign(&self, to: Address, call: impl SolCall) -> Result<Transaction, Error> {
+    pub(crate) async fn sign(&self, to: Address, call: impl SolCall) -> Result<Transaction, Error> {
         let input = Bytes::from(call.abi_encode());
         self.read(to, call).await?;
         let price = self.node.get_gas_price().await?;
@@ -191,7 +190,7 @@ impl Tempo {
         known == Ok(Value::Null)
     }
 
-    pub(super) async fn now(&self) -> Result<u64, Error> {
+    pub(crate) async fn now(&self) -> Result<u64, Error> {
         let block = self.ask("eth_getBlockByNumber", json!(["latest", false])).await?;
         let time = U64::deserialize(&block["timestamp"]);
         Ok(time.map_err(|_| Error::Unavailable("it has no latest block".into()))?.to())
@@ -204,7 +203,7 @@ impl Tempo {
 
 impl Transaction {
     /// Encodes it afresh, so that it has one hash however it was spelled.
-    pub(super) fn of(signed: &AASigned) -> Self {
+    pub(crate) fn of(signed: &AASigned) -> Self {
         let bytes = Bytes::from(signed.encoded_2718());
         let valid_before = signed.tx().valid_before.map_or(u64::MAX, NonZeroU64::get);
         let lapses = valid_before.min(unix_time() + WATCH_SECONDS);
@@ -213,11 +212,11 @@ impl Transaction {
 }
 
 /// Reads a payer's transaction from hex.
-pub(super) fn decode(hex: &str) -> Result<AASigned, Refusal> {
+pub(crate) fn decode(hex: &str) -> Result<AASigned, Refusal> {
     let bytes: Bytes = hex.parse().map_err(malformed)?;
     AASigned::decode_2718_exact(&bytes).map_err(|_| malformed("that is not a Tempo transaction"))
 }
 
-pub(super) fn pending() -> Refusal {
+pub(crate) fn pending() -> Refusal {
     Code::Pending.because("the transaction's outcome is not known yet: send this credential again")
 }
