@@ -139,19 +139,4 @@ impl Books {
     pub async fn exists(&self, query: Query) -> Result<bool, Error> {
         self.read(|db| query.exists(db)).await
     }
-
-    /// Reads a query's rows.
-    pub async fn all(&self, query: Query) -> Result<Vec<Row>, Error> {
-        self.read(|db| query.all(db)).await
-    }
-
-    /// Reads a query's row, if it has one.
-    pub async fn optional(&self, query: Query) -> Result<Option<Row>, Error> {
-        self.read(|db| query.optional(db)).await
-    }
-
-    /// Reads a query's row, which must be there.
-    pub async fn one(&self, query: Query) -> Result<Row, Error> {
-        self.read(|db| query.one(db)).await
-    }
 }

@@ -19,27 +19,24 @@ pub struct StoredOrder {
 }
 
 impl StoredOrder {
-    /// The order and its whole request, whose body is among `owner`'s blobs under `number`.
+    /// The order and its whole request. `owner` is the deal, or the payment on a stock rail.
     pub fn read(
         self,
         db: &mut dyn Connection,
         owner: B256,
-        number: u64,
     ) -> Result<(Signed<Order>, Call), Error> {
-        let body = Key { deal: owner, kind: Kind::Request, number }.get(db)?;
-        Ok((self.signed.0, Call { body, ..self.request.0 }))
+        let Self { signed: Json(order), request: Json(request) } = self;
+        let body =
+            Key { deal: owner, kind: Kind::Request, number: order.message.number }.get(db)?;
+        Ok((order, Call { body, ..request }))
     }
 
     /// The purchase, unless the order has no delivery or that has been deleted.
-    pub fn purchase(
-        self,
-        db: &mut dyn Connection,
-        owner: B256,
-        number: u64,
-    ) -> Result<Option<Purchase>, Error> {
+    pub fn purchase(self, db: &mut dyn Connection, owner: B256) -> Result<Option<Purchase>, Error> {
         // The request is deleted last and so read first, or a deletion could come between the two.
-        let (order, call) = self.read(db, owner, number)?;
-        let delivery = Key { deal: owner, kind: Kind::Delivery, number }.get(db)?;
+        let (order, call) = self.read(db, owner)?;
+        let delivery =
+            Key { deal: owner, kind: Kind::Delivery, number: order.message.number }.get(db)?;
         if delivery.is_empty() {
             return Ok(None);
         }

@@ -82,65 +82,6 @@ impl Query {
     pub fn exists(self, db: &mut dyn Connection) -> Result<bool, Error> {
         Ok(!db.rows(self)?.is_empty())
     }
-
-    /// Its rows.
-    pub fn all(self, db: &mut dyn Connection) -> Result<Vec<Row>, Error> {
-        db.rows(self)
-    }
-
-    /// Its row, if it has one.
-    pub fn optional(self, db: &mut dyn Connection) -> Result<Option<Row>, Error> {
-        Ok(db.rows(self)?.pop())
-    }
-
-    /// Its row, which must be there.
-    pub fn one(self, db: &mut dyn Connection) -> Result<Row, Error> {
-        self.optional(db)?.ok_or_else(|| Error::new("a row is missing"))
-    }
-}
-
-impl Row {
-    /// An amount, count or time.
-    pub fn number(&self, column: &str) -> Result<u64, Error> {
-        self.get(column, |value| match value {
-            Value::Integer(number) => u64::try_from(*number).ok(),
-            _ => None,
-        })
-    }
-
-    /// Text, or `None` for `NULL`.
-    pub fn text(&self, column: &str) -> Result<Option<&str>, Error> {
-        self.get(column, |value| match value {
-            Value::Null => Some(None),
-            Value::Text(text) => Some(Some(text.as_str())),
-            _ => None,
-        })
-    }
-
-    /// A value stored as JSON, where SQL's `NULL` reads as JSON's.
-    pub fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T, Error> {
-        Ok(serde_json::from_str(self.text(column)?.unwrap_or("null"))?)
-    }
-
-    /// Bytes.
-    pub fn bytes(&self, column: &str) -> Result<Bytes, Error> {
-        self.get(column, |value| match value {
-            Value::Blob(bytes) => Some(bytes.clone()),
-            _ => None,
-        })
-    }
-
-    /// A digest.
-    pub fn id(&self, column: &str) -> Result<B256, Error> {
-        B256::try_from(&*self.bytes(column)?).map_err(Error::new)
-    }
-
-    fn get<'a, T>(&'a self, column: &str, read: fn(&'a Value) -> Option<T>) -> Result<T, Error> {
-        let found = self.columns.iter().zip(&self.values).find(|(name, _)| *name == column);
-        found
-            .and_then(|(_, value)| read(value))
-            .ok_or_else(|| Error::new(format!("the column {column} is missing or of another type")))
-    }
 }
 
 macro_rules! values {

@@ -193,7 +193,7 @@ impl Books {
             let row: Option<(Json<SignedManifest>, StoredOrder)> = select.fetch_optional(db)?;
             let Some((Json(manifest), order)) = row else { return Ok(None) };
             let manifest = Manifest::open(manifest, &domain).map_err(Error::new)?;
-            Ok(order.purchase(db, id.deal, id.number)?.map(|purchase| (manifest, purchase)))
+            Ok(order.purchase(db, id.deal)?.map(|purchase| (manifest, purchase)))
         };
         self.db.read(read).await
     }
@@ -205,15 +205,12 @@ impl Books {
         with_passes: bool,
     ) -> Result<Vec<Purchase>, Error> {
         let select = query(
-            "SELECT number, signed, request FROM orders INDEXED BY drawn_items WHERE deal = $1 AND position > 0
+            "SELECT signed, request FROM orders INDEXED BY drawn_items WHERE deal = $1 AND position > 0
              AND state = 'verified' AND ($2 OR purpose = 'screen' OR outcome <> 'pass')",
         );
         let read = move |db: &mut dyn Connection| {
-            let rows: Vec<(u64, StoredOrder)> =
-                select.bind(deal).bind(with_passes).fetch_all(db)?;
-            rows.into_iter()
-                .filter_map(|(number, order)| order.purchase(db, deal, number).transpose())
-                .collect()
+            let rows: Vec<StoredOrder> = select.bind(deal).bind(with_passes).fetch_all(db)?;
+            rows.into_iter().filter_map(|order| order.purchase(db, deal).transpose()).collect()
         };
         self.db.read(read).await
     }
@@ -255,13 +252,13 @@ impl Books {
         deal: B256,
     ) -> Result<Vec<(Signed<Order>, Purpose, Call)>, Error> {
         let select = query(
-            "SELECT number, purpose, position, signed, request FROM orders INDEXED BY pending_orders
+            "SELECT purpose, position, signed, request FROM orders INDEXED BY pending_orders
              WHERE deal = $1 AND state = 'pending'",
         );
         let read = move |db: &mut dyn Connection| {
-            let rows: Vec<(u64, PurposeRow, StoredOrder)> = select.bind(deal).fetch_all(db)?;
-            let with_body = |(number, purpose, order): (_, PurposeRow, StoredOrder)| {
-                order.read(db, deal, number).map(|(order, call)| (order, purpose.into(), call))
+            let rows: Vec<(PurposeRow, StoredOrder)> = select.bind(deal).fetch_all(db)?;
+            let with_body = |(purpose, order): (PurposeRow, StoredOrder)| {
+                order.read(db, deal).map(|(order, call)| (order, purpose.into(), call))
             };
             rows.into_iter().map(with_body).collect()
         };

@@ -2,14 +2,13 @@
 
 use bytes::Bytes;
 use earnest_books::{
-    Connection, Error, Json,
+    Connection, Error,
     blobs::{Key, Kind},
     query,
 };
 use earnest_harness::Purchase;
 use earnest_llm::Call;
-use earnest_signed::{Address, B256, Order, Signed};
-use serde::Deserialize;
+use earnest_signed::{Address, B256};
 
 use super::Books;
 
@@ -22,13 +21,6 @@ pub(super) struct Evidence {
     delivery: Vec<Bytes>,
     buyer: Address,
     stored_reply: Vec<String>,
-}
-
-/// What a sale's own row holds. The rest is among the blobs.
-#[derive(Deserialize)]
-pub(super) struct SaleRow {
-    signed: Json<Signed<Order>>,
-    request: Json<Call>,
 }
 
 impl Books {
@@ -61,20 +53,4 @@ impl Evidence {
         }
         Ok(())
     }
-}
-
-/// A row's purchase, unless it has been deleted. A stock payment's order has the number zero.
-pub(super) fn purchase(
-    db: &mut dyn Connection,
-    SaleRow { signed: Json(order), request: Json(request) }: SaleRow,
-    owner: B256,
-) -> Result<Option<Purchase>, Error> {
-    let number = order.message.number;
-    let body = Key { deal: owner, kind: Kind::Request, number }.get(db)?;
-    let stored = Key { deal: owner, kind: Kind::Delivery, number }.get(db)?;
-    if stored.is_empty() {
-        return Ok(None);
-    }
-    let call = Call { body, ..request };
-    Purchase::from_stored(call, order, &stored).map(Some).map_err(Error::new)
 }

@@ -1,17 +1,13 @@
 //! Orders in the books. They change only under their deal's lock.
 
 use bytes::Bytes;
-use earnest_books::{Connection, Error, query};
+use earnest_books::{Connection, Error, purchases::StoredOrder, query};
 use earnest_escrow::method::{Code, Payment, Refusal};
 use earnest_harness::Purchase;
 use earnest_service::{persist, unix_time};
 use earnest_signed::{B256, Order, Signed};
 
-use super::{
-    Books,
-    evidence::{self, Evidence},
-    name,
-};
+use super::{Books, evidence::Evidence, name};
 use crate::{
     account::{Admission, OrderState},
     error::unavailable,
@@ -133,7 +129,7 @@ impl Books {
         let select = query("SELECT signed, request FROM orders WHERE deal = $1 AND number = $2");
         let read = self.db.read(move |db| {
             let row = select.bind(deal).bind(number).fetch_one(db)?;
-            Ok(evidence::purchase(db, row, deal)?.map(|sale| sale.delivery().concat().into()))
+            Ok(StoredOrder::purchase(row, db, deal)?.map(|sale| sale.delivery().concat().into()))
         });
         let deleted = || Code::DealClosed.because("the deal's records have been deleted");
         read.await.map_err(unavailable)?.ok_or_else(deleted)
@@ -153,7 +149,7 @@ impl Books {
             let Some(row) = select.bind(deal).bind(after).fetch_optional(db)? else {
                 return Ok(None);
             };
-            evidence::purchase(db, row, deal)
+            StoredOrder::purchase(row, db, deal)
         };
         self.db.read(read).await
     }

@@ -1,6 +1,6 @@
 //! Payments on MPP's stock rails. Each change of state is one conditional update of a payment's row.
 
-use earnest_books::{Connection, Error, Json, Query, blobs, query};
+use earnest_books::{Connection, Error, Json, Query, blobs, purchases::StoredOrder, query};
 use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::Purchase;
 use earnest_service::{persist, unix_time};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Books,
     channels::{self, Voucher},
-    evidence::{self, Evidence},
+    evidence::Evidence,
     name,
     replicas::LOST_SECONDS,
 };
@@ -197,9 +197,9 @@ impl Books {
     /// What a sold payment bought.
     pub(crate) async fn bought(&self, id: B256) -> Result<Purchase, Error> {
         let select = query("SELECT signed, request FROM payments WHERE id = $1").bind(id);
-        let read = self
-            .db
-            .read(move |db| select.fetch_one(db).and_then(|row| evidence::purchase(db, row, id)));
+        let read = self.db.read(move |db| {
+            select.fetch_one(db).and_then(|row| StoredOrder::purchase(row, db, id))
+        });
         read.await?.ok_or_else(|| Error::new("the sale's records have been deleted"))
     }
 

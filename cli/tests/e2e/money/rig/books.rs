@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use earnest_books::{Row, query};
+use earnest_books::query;
 use earnest_buyer::Status;
 use earnest_sandbox::Role;
 use earnest_signed::B256;
@@ -22,9 +22,9 @@ impl Books {
         Self(earnest_books::Books::view(&location).await.unwrap())
     }
 
-    /// The column `n` of a query's one row.
+    /// The first column of a query's one row.
     pub async fn count(&self, sql: &'static str) -> u64 {
-        self.rows(sql).await[0].number("n").unwrap()
+        self.0.fetch_one(query(sql)).await.unwrap()
     }
 
     /// Waits until the seller has booked every deal as settled.
@@ -38,15 +38,15 @@ impl Books {
 
     /// The column `n` by `deal` and `number`.
     async fn amounts(&self, sql: &'static str) -> BTreeMap<(B256, u64), u64> {
-        let entry = |row: &Row| {
-            let key = (row.id("deal").unwrap(), row.number("number").unwrap());
-            (key, row.number("n").unwrap())
-        };
-        self.rows(sql).await.iter().map(entry).collect()
-    }
+        #[derive(serde::Deserialize)]
+        struct Amount {
+            deal: B256,
+            number: u64,
+            n: u64,
+        }
 
-    async fn rows(&self, sql: &'static str) -> Vec<Row> {
-        self.0.all(query(sql)).await.unwrap()
+        let rows: Vec<Amount> = self.0.fetch_all(query(sql)).await.unwrap();
+        rows.into_iter().map(|Amount { deal, number, n }| ((deal, number), n)).collect()
     }
 }
 
