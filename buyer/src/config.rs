@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, str::FromStr};
 
 use earnest_direct::is_private;
 use earnest_evidence::audit::{MILLION, validate_rates};
-use earnest_llm::Ask;
+use earnest_llm::{Api, Ask};
 use earnest_money::{Quote, Usd, millionths};
 use earnest_signed::Address;
 use serde::{Deserialize, Serialize};
@@ -131,7 +131,7 @@ impl Config {
 
     /// What a call asks of its model, if calls like it are audited.
     pub(crate) fn audited<'a>(&self, quote: &'a Quote) -> Option<&'a Ask> {
-        quote.ask.as_ref().filter(|_| self.audit.enabled)
+        quote.ask.as_ref().filter(|ask| self.audit.enabled && ask.api != Api::Embeddings)
     }
 
     pub(crate) fn check_ceiling(&self, quote: &Quote) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use earnest_direct::DrandError;
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::{Failure, Unserved, delivery::Unpriced};
+use earnest_harness::{Failure, MAX_STREAM_BYTES, Unserved, delivery::Unpriced};
 use earnest_money::Usd;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,10 @@ pub enum Error {
         /// The buyer's ceiling, or the seller's tranche limit.
         ceiling: Usd,
     },
+
+    /// The stream grew too long to be proven to its end.
+    #[error("the stream was cut off at {} MiB, and is billed at its worst case", MAX_STREAM_BYTES >> 20)]
+    StreamTooLong,
 
     // For the buyer's operator to mend.
     /// A setting is wrong.

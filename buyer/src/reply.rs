@@ -110,6 +110,9 @@ impl Outlet {
 
     /// Lets out the rest of an answer whose receipt has passed.
     pub(crate) fn finish(&mut self, answer: &Answer, api: Option<Api>, id: ReceiptId) {
+        if answer.is_cut {
+            return self.fail(Error::StreamTooLong);
+        }
         let rest = match api.filter(|_| answer.head.is_stream()) {
             None if self.head_sent => None,
             None => Some(answer.body.clone()),
@@ -133,7 +136,9 @@ impl Outlet {
     }
 
     fn rest_of_stream(&self, api: Api, body: &[u8]) -> Option<Bytes> {
-        let events = Reader::new(api, true).push(body).ok()?;
+        let mut reader = Reader::new(api, true);
+        let mut events = reader.push(body).ok()?;
+        events.extend(reader.flush().ok()?);
         let shown: Vec<_> =
             events.into_iter().filter(|event| self.shows(event)).map(|event| event.bytes).collect();
         Some(shown.strip_prefix(&*self.sent)?.concat().into())

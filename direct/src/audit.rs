@@ -121,7 +121,7 @@ impl<'a> Audit<'a> {
             on_progress(run.summary());
         }
         let (plan, result) = (self.plan.clone(), run.summary());
-        Ok(Record { format: RecordFormat::V1, plan, pulse, transcript, result })
+        Ok(Record { format: RecordFormat::V2, plan, pulse, transcript, result })
     }
 
     /// Asks one item of the endpoint and of its reference, at the same time.

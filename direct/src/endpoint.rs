@@ -8,7 +8,9 @@ use std::{
 };
 
 use earnest_evidence::direct::RecordedReply;
-use earnest_llm::{Api, Call, Completion, MAX_BODY_BYTES, headers::KeyHeader, without_version};
+use earnest_llm::{
+    Api, Call, Completion, MAX_BODY_BYTES, Reader, headers::KeyHeader, without_version,
+};
 use earnest_service::Backoff;
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Certificate, Client, StatusCode, header};
@@ -160,9 +162,7 @@ impl Endpoint {
         }
         let completion = reply.read(api).map_err(|error| CallError::Exchange(error.into()))?;
         let usage = completion.usage.unwrap_or_default();
-        let input = [usage.input, usage.cache_read, usage.cache_write, usage.cache_write_1h];
-        let input = input.into_iter().fold(0, u64::saturating_add);
-        self.input_tokens.fetch_add(input, Ordering::Relaxed);
+        self.input_tokens.fetch_add(usage.all_input(), Ordering::Relaxed);
         self.output_tokens.fetch_add(usage.output, Ordering::Relaxed);
         Ok((reply, completion))
     }
@@ -181,10 +181,10 @@ impl Endpoint {
         let request = request.header(header::CONTENT_TYPE, "application/json");
         let response = request.body(call.body.clone()).send().await?;
 
-        let (status, kind) = (response.status(), response.headers().get(header::CONTENT_TYPE));
-        let streamed = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        let status = response.status();
         let body = Limited::new(reqwest::Body::from(response), MAX_BODY_BYTES).collect().await;
         let body = body?.to_bytes();
+        let streamed = Reader::looks_streamed(&body) == Some(true);
         Ok((status, RecordedReply { streamed, body: String::from_utf8_lossy(&body).into() }))
     }
 }

@@ -40,6 +40,8 @@ pub enum Check {
     Deadline,
     /// A model's reply is whole.
     Complete,
+    /// It names the model that was asked for.
+    Model,
     /// The receipt's output is what the legs give.
     Output,
     /// The receipt's price is what is due.
@@ -111,6 +113,7 @@ impl Check {
             | Self::Response
             | Self::Deadline
             | Self::Complete
+            | Self::Model
             | Self::Output
             | Self::Price
             | Self::Expression
@@ -136,6 +139,7 @@ impl Check {
             Self::Response => "response",
             Self::Deadline => "deadline",
             Self::Complete => "complete",
+            Self::Model => "model",
             Self::Output => "output",
             Self::Price => "price",
             Self::Expression => "expression",

@@ -1,7 +1,7 @@
 //! Checks a delivery step by step, so that an answer can be used while it is still arriving.
 
 use bytes::Bytes;
-use earnest_llm::{Call, Completion, Event};
+use earnest_llm::{Call, Completion, Event, headers::is_event_stream};
 use earnest_money::Quote;
 use earnest_signed::{B256, Order, Receipt, digest::sha256};
 
@@ -68,6 +68,8 @@ pub struct Answer {
     pub completion: Option<Completion>,
     /// What it costs.
     pub price: u64,
+    /// Whether it is a stream that was cut off at [`MAX_STREAM_BYTES`](crate::MAX_STREAM_BYTES).
+    pub is_cut: bool,
 }
 
 impl Inspection {
@@ -101,7 +103,7 @@ impl Inspection {
     /// Checks one step, and returns what it adds to a streamed answer. After an error, stop.
     pub fn push(&mut self, step: &DeliveryStep) -> Result<Vec<Progress>, Failure> {
         match &mut self.course {
-            Course::Forward(forward) => forward.push(step, self.deadline),
+            Course::Forward(forward) => forward.push(step, &self.quote, self.deadline),
             Course::Graph(_, steps) => steps
                 .push(step)
                 .map(|()| Vec::new())
@@ -111,7 +113,12 @@ impl Inspection {
 
     /// Whether the last step ended a forwarded call's response.
     pub fn has_ended(&self) -> bool {
-        matches!(&self.course, Course::Forward(forward) if forward.ended)
+        matches!(&self.course, Course::Forward(forward) if forward.has_ended())
+    }
+
+    /// Whether a forwarded stream has grown so long that it is sold as it stands.
+    pub fn is_cut(&self) -> bool {
+        matches!(&self.course, Course::Forward(forward) if forward.is_cut())
     }
 
     /// Checks that the graph is whole, and prices its answer.
@@ -136,13 +143,13 @@ impl Inspection {
         allowance: Allowance,
     ) -> Result<Self, Failure> {
         let route = manifest.document().route(&call.method, &call.path);
-        let course = match route.map(|route| (route.graph(), &route.forward)) {
-            Some((Some(graph), _)) => Course::Graph(
+        let course = match route.map(|route| (route, route.graph(), &route.forward)) {
+            Some((_, Some(graph), _)) => Course::Graph(
                 Run::start(manifest, graph, call, digest, allowance)?.into(),
                 Assembly::default(),
             ),
-            Some((_, Some(upstream))) => {
-                Course::Forward(Forward::new(manifest, upstream, call, digest))
+            Some((route, _, Some(upstream))) => {
+                Course::Forward(Forward::new(manifest, route, upstream, call, digest))
             }
             _ => return Err(Failure::new(Check::Route, "the manifest has no such route")),
         };
@@ -152,7 +159,7 @@ impl Inspection {
     /// Checks whole legs, in the order that the manifest's graph asks for them.
     pub(crate) fn replay(&mut self, legs: Legs) -> Result<(), Failure> {
         match &mut self.course {
-            Course::Forward(forward) => forward.replay(legs, self.deadline),
+            Course::Forward(forward) => forward.replay(legs, &self.quote, self.deadline),
             Course::Graph(run, _) => run.replay(legs),
         }
     }
@@ -161,7 +168,7 @@ impl Inspection {
         let (mut answer, root, left) = match self.course {
             Course::Forward(forward) => {
                 let (answer, root) = forward.finish(&self.quote)?;
-                (answer, Some(root), None)
+                (answer, root, None)
             }
             Course::Graph(mut run, steps) => {
                 run.replay(steps.into_legs())?;
@@ -177,9 +184,7 @@ impl Inspection {
 impl Head {
     /// Whether the body is a stream of server-sent events.
     pub fn is_stream(&self) -> bool {
-        self.headers
-            .iter()
-            .any(|(name, value)| name == "content-type" && value.starts_with("text/event-stream"))
+        self.headers.iter().any(|(name, value)| name == "content-type" && is_event_stream(value))
     }
 }
 

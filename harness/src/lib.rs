@@ -26,6 +26,7 @@ pub use earnest_money::Usd;
 
 pub use self::{
     failure::{Blame, Check, Failure},
+    forward::MAX_STREAM_BYTES,
     inspection::{Answer, Head, Inspection, Progress},
     legs::{Legs, Nested, root},
     manifest::{InvalidManifest, Manifest, SignedManifest, Unserved},

@@ -2,6 +2,8 @@
 
 use http::{HeaderMap, HeaderName};
 
+use crate::Verifier;
+
 /// How an API takes its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyHeader {
@@ -13,6 +15,9 @@ pub struct KeyHeader {
 
 /// The response header that tells the official SDKs whether to try again.
 pub const SHOULD_RETRY: &str = "x-should-retry";
+
+/// The `content-type` of a stream of events.
+pub const EVENT_STREAM: &str = "text/event-stream";
 
 /// Every header in which some provider takes a key.
 pub const CREDENTIALS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
@@ -44,9 +49,22 @@ const WITHHELD: [&str; 16] = [
 const WITHHELD_PREFIXES: [&str; 5] =
     ["earnest-", "payment-", "x-claude-code-", "x-codex-", "x-stainless-"];
 
-/// Whether an LLM API defines the header. These pass whatever the manifest says, so that no seller can quietly drop one.
+/// Whether an LLM API needs the header. These pass whatever the manifest says, so that no seller can
+/// quietly drop one. Others of the providers' can pick a workspace or a profile in the seller's account.
 pub fn belongs_to_an_api(name: &str) -> bool {
-    (name.starts_with("anthropic-") || name == "openai-beta") && may_be_listed(name)
+    ["anthropic-version", "anthropic-beta", "openai-beta"].contains(&name)
+}
+
+/// Like [`belongs_to_an_api`], as that version of the rules has it.
+pub fn always_passes(verifier: Verifier, name: &str) -> bool {
+    let passed_once =
+        verifier == Verifier::V1 && name.starts_with("anthropic-") && may_be_listed(name);
+    passed_once || belongs_to_an_api(name)
+}
+
+/// Whether a `content-type` is that of a stream of events.
+pub fn is_event_stream(content_type: &str) -> bool {
+    content_type.starts_with(EVENT_STREAM)
 }
 
 /// Whether a manifest may have a request header of this name passed on to its upstream.

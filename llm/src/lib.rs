@@ -13,21 +13,25 @@ mod edit;
 pub mod headers;
 mod json;
 pub mod models;
+mod partial;
 mod prompt;
 mod provider;
 mod reader;
+mod shape;
 mod sse;
-#[cfg(test)]
-mod tests;
+mod v1;
+mod verifier;
 
 pub use self::{
     apis::Api,
-    ask::{Ask, InvalidRequest},
+    ask::{Ask, CacheLife, InvalidRequest},
     call::{Call, MAX_BODY_BYTES, without_query},
     completion::{Completion, ToolCall, Usage},
     contained::NotSelfContained,
     edit::{Stencil, Template, with_stream_usage},
+    json::mend::drop_lone_surrogates,
     prompt::{Prompt, TokenLimit},
     provider::{Provider, without_version},
     reader::{Event, EventKind, Incomplete, Reader},
+    verifier::Verifier,
 };

@@ -1,15 +1,13 @@
 //! Reads a reply as its bytes arrive.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
-use serde_json::{Map, Value};
 
-use crate::{Api, Completion, ToolCall, json::lenient, sse};
+use crate::{Api, Completion, Verifier, partial::PartialReply, sse, v1};
 
 /// Turns a response body into events and, at its end, a [`Completion`].
 #[derive(Debug)]
 pub struct Reader {
+    verifier: Verifier,
     api: Api,
     /// Present when the body is a stream of events.
     splitter: Option<sse::Splitter>,
@@ -51,25 +49,22 @@ pub enum Incomplete {
     Cut,
 }
 
-/// A reply under construction.
-#[derive(Debug, Default)]
-pub(crate) struct PartialReply {
-    pub(crate) completion: Completion,
-    /// Tool calls by the index that the stream gives them.
-    pub(crate) tool_calls: BTreeMap<u64, ToolCall>,
-    /// Usage fields so far, for an API that sends them in parts.
-    pub(crate) usage: Map<String, Value>,
-}
-
 impl Reader {
     /// Starts on a body that is either a stream of events or one JSON object.
     pub fn new(api: Api, streamed: bool) -> Self {
-        Self {
-            api,
-            splitter: streamed.then(Default::default),
-            reply: PartialReply::default(),
-            closed: false,
-        }
+        Self::under(Verifier::default(), api, streamed)
+    }
+
+    /// Like [`new`](Self::new), for that version of the rules.
+    pub fn under(verifier: Verifier, api: Api, streamed: bool) -> Self {
+        let splitter = streamed.then(Default::default);
+        Self { verifier, api, splitter, reply: PartialReply::default(), closed: false }
+    }
+
+    /// Whether a body that starts with `bytes` is a stream of events, whatever it is labelled as.
+    /// `None` while they are all white space.
+    pub fn looks_streamed(bytes: &[u8]) -> Option<bool> {
+        bytes.trim_ascii_start().first().map(|first| first.is_ascii_lowercase() || *first == b':')
     }
 
     /// Returns the events that `bytes` complete. A plain body has none.
@@ -80,33 +75,54 @@ impl Reader {
         whole.into_iter().map(|bytes| Ok(Event { kind: self.event(&bytes)?, bytes })).collect()
     }
 
-    /// Ends the reply. `body` is everything that was pushed.
-    pub fn finish(mut self, body: &[u8]) -> Result<Completion, Incomplete> {
-        if self.splitter.is_none() {
-            (self.api.dialect().read_plain)(&mut self.reply, &parse(body)?)?;
-        } else if !self.closed {
-            return Err(Incomplete::Cut);
+    /// Reads a stream's last event, if that has no blank line after it. One that is cut short counts for nothing.
+    pub fn flush(&mut self) -> Result<Option<Event>, Incomplete> {
+        let rest = self.splitter.as_mut().and_then(sse::Splitter::rest);
+        let Some(bytes) = rest.filter(|_| self.verifier != Verifier::V1) else { return Ok(None) };
+        match self.event(&bytes) {
+            Err(Incomplete::Malformed) => Ok(None),
+            kind => Ok(Some(Event { kind: kind?, bytes })),
         }
-        let tool_calls = self.reply.tool_calls.into_values().collect();
-        Ok(Completion { tool_calls, ..self.reply.completion })
+    }
+
+    /// Each name that the reply has given its model so far.
+    pub fn models(&self) -> &[String] {
+        &self.reply.completion.models
+    }
+
+    /// Ends the reply. `body` is everything that was pushed, and must be known to be all there is.
+    pub fn finish(mut self, body: &[u8]) -> Result<Completion, Incomplete> {
+        self.flush()?;
+        let (dialect, mut reply) = (self.api.dialect(), self.reply);
+        match (self.splitter, self.verifier) {
+            (Some(_), _) if self.closed || reply.is_finished => {}
+            (Some(_), _) => return Err(Incomplete::Cut),
+            (None, Verifier::V1) => v1::read_plain(self.api, &mut reply, body)?,
+            (None, Verifier::V2) => {
+                let body = reply.parse(body)?;
+                (dialect.read_plain)(&mut reply, &body)?;
+            }
+        }
+        let passes = match self.verifier {
+            Verifier::V1 => reply.completion.usage.into_iter().collect(),
+            Verifier::V2 => {
+                reply.take_counted_uses();
+                (dialect.read_usage)(&std::mem::take(&mut reply.usage).into())
+            }
+        };
+        Ok(reply.into_completion(passes))
     }
 
     fn event(&mut self, bytes: &[u8]) -> Result<EventKind, Incomplete> {
-        let kind = match &*sse::data(bytes) {
+        let kind = match (&*sse::data(bytes), self.verifier) {
             _ if self.closed => EventKind::Closing,
-            b"" => EventKind::Content,
-            data => (self.api.dialect().read_event)(&mut self.reply, data)?,
+            (b"", _) => EventKind::Content,
+            (data, Verifier::V1) => v1::read_event(self.api, &mut self.reply, data)?,
+            (data, Verifier::V2) => {
+                (self.api.dialect().read_event)(&mut self.reply, sse::name(bytes), data)?
+            }
         };
         self.closed = kind == EventKind::Closing;
         Ok(kind)
-    }
-}
-
-/// A body or an event, unless it reports an error.
-pub(crate) fn parse(json: &[u8]) -> Result<Value, Incomplete> {
-    let value = lenient::parse(json).ok_or(Incomplete::Malformed)?;
-    match &value["error"] {
-        Value::Null => Ok(value),
-        error => Err(Incomplete::Reported(error.to_string())),
     }
 }

@@ -28,6 +28,17 @@ impl Splitter {
         self.scanned = self.buffer.len();
         None
     }
+
+    /// What is left at the end of a stream whose last event has no blank line.
+    pub(crate) fn rest(&mut self) -> Option<Bytes> {
+        Some(std::mem::take(self).buffer.freeze()).filter(|rest| !rest.is_empty())
+    }
+}
+
+/// The event's name, which is empty if it has none.
+pub(crate) fn name(event: &[u8]) -> &[u8] {
+    let mut lines = event.split(|&byte| byte == b'\n');
+    lines.find_map(|line| line.strip_prefix(b"event:")).unwrap_or_default().trim_ascii()
 }
 
 /// The event's `data` lines, joined. Empty for a comment.

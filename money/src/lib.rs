@@ -3,11 +3,15 @@
 //! Every amount is an integer, in millionths of a dollar.
 
 mod exposure;
-mod price;
+mod model;
+mod quote;
+mod rates;
 mod usd;
 
 pub use self::{
     exposure::{Exposure, Overrun},
-    price::{ModelPrice, NoPrice, Quote, Rates},
+    model::{Allowed, ModelPrice, Multiplier, NoPrice},
+    quote::Quote,
+    rates::{Rates, Tier},
     usd::{InvalidDecimal, Usd, millionths},
 };

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::InvalidManifest;
+use earnest_harness::{InvalidManifest, manifest::Outdated};
 
 /// Why a proxy did not start.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +14,9 @@ pub enum StartError {
     /// The manifest is not valid.
     #[error("the manifest is not valid: {0}")]
     Manifest(#[from] InvalidManifest),
+    /// The manifest is for an earlier version of the rules.
+    #[error(transparent)]
+    Outdated(#[from] Outdated),
     /// The chain or the contract is not there.
     #[error(transparent)]
     Chain(#[from] earnest_escrow::Error),

@@ -79,6 +79,7 @@ impl Proxy {
     ) -> Result<Self, StartError> {
         let escrow = Escrow::connect(config.rpc.clone(), config.escrow, &signer).await?;
         let manifest = Manifest::sign(manifest, &escrow.domain(), &signer)?;
+        manifest.document().check_current()?;
         let runner = Runner::start(&manifest, notary_token, upstream_keys).await?;
         let secret = digest::of_fields("earnest/challenge-secret/1", [signer.secret()]);
         let issuer = Issuer::new(secret, config.realm.clone(), &manifest)?;

@@ -24,6 +24,12 @@ pub struct Options {
     /// The name of a model to sell; may be repeated
     #[arg(long, value_name = "NAME")]
     pub model: Vec<String>,
+    /// Another name that the upstream's replies give the models on sale; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub answers_as: Vec<String>,
+    /// A request field or tool to allow beyond those known to be safe, or * for all; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub allow: Vec<String>,
     /// Put a local plain-HTTP model behind the sandbox's provider
     #[arg(long, value_name = "URL")]
     pub model_url: Option<String>,

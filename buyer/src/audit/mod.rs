@@ -214,12 +214,8 @@ impl Purpose {
 }
 
 impl Challenge {
-    /// The grade of a verified answer.
+    /// The grade of a verified answer, which has no reply if it was cut off.
     pub(crate) fn grade(&self, reply: Option<&Completion>) -> Outcome {
-        if reply.is_some_and(|reply| self.item.passes(reply)) {
-            Outcome::Pass
-        } else {
-            Outcome::Fail
-        }
+        reply.map_or(Outcome::Missing, |reply| self.item.grade(reply))
     }
 }

@@ -81,6 +81,10 @@ impl ProxyClient {
         let manifest = Manifest::open(signed, &self.trust.domain)
             .map_err(|error| Failure::new(Check::Manifest, error))?;
         self.trust.check_manifest(&manifest)?;
+        manifest
+            .document()
+            .check_current()
+            .map_err(|error| Failure::new(Check::Manifest, error))?;
         if manifest.seller() != self.account {
             let detail =
                 format!("the proxy sells for {}, not for {}", manifest.seller(), self.account);

@@ -113,10 +113,15 @@ fn classify(error: &Error) -> (StatusCode, &'static str, Option<bool>) {
         Error::Unserved(Unserved::TooLarge(_)) => {
             (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", no)
         }
+        Error::Unserved(Unserved::HeadersTooLarge) => {
+            (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "request_too_large", no)
+        }
         Error::Unserved(Unserved::Route(..) | Unserved::Model(..)) => {
             (StatusCode::NOT_FOUND, "not_found_error", no)
         }
-        Error::Unserved(_) => (StatusCode::BAD_REQUEST, "invalid_request_error", no),
+        Error::Unserved(_) | Error::StreamTooLong => {
+            (StatusCode::BAD_REQUEST, "invalid_request_error", no)
+        }
         Error::Seller(_) if error.refusal_code() == Some(Code::BadRequest) => {
             (StatusCode::BAD_REQUEST, "invalid_request_error", no)
         }

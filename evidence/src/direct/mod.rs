@@ -8,6 +8,7 @@ mod record;
 #[cfg(test)]
 mod tests;
 
+use earnest_llm::{Api, Verifier};
 use earnest_signed::{Audit, B256};
 
 pub use self::record::{
@@ -37,6 +38,7 @@ pub const EVEN_RATES: (u32, u32) = (MILLION / 2, MILLION / 4);
 
 /// An audit in progress. The auditor and every verifier step through the same one.
 pub struct Run {
+    verifier: Verifier,
     plan: Plan,
     schedule: Schedule,
     bets: Bets,
@@ -78,7 +80,11 @@ pub enum Refusal {
 impl Record {
     /// Replays the audit under a trusted beacon, and returns what it shows.
     pub fn check(&self, chain: &Chain) -> Result<Summary, Refusal> {
-        let mut run = Run::new(self.plan.clone(), chain, &self.pulse)?;
+        let verifier = match self.format {
+            RecordFormat::V1 => Verifier::V1,
+            RecordFormat::V2 => Verifier::V2,
+        };
+        let mut run = Run { verifier, ..Run::new(self.plan.clone(), chain, &self.pulse)? };
         self.transcript.iter().try_for_each(|entry| run.record(entry))?;
         if !run.is_over() {
             return Err(Refusal::Unfinished);
@@ -127,7 +133,7 @@ impl Run {
             passed: 0,
             reference_passed: plan.reference.as_ref().map(|_| 0),
         };
-        Ok(Self { plan, schedule, bets, summary })
+        Ok(Self { verifier: Verifier::default(), plan, schedule, bets, summary })
     }
 
     /// The indexes of the items to ask, in order, unless a deficit ends the audit sooner.
@@ -148,18 +154,26 @@ impl Run {
             return Err(Refusal::Reply(position));
         }
         let grade = |reply: &RecordedReply| {
-            let completion = entry.item.call.api().and_then(|api| reply.read(api).ok());
-            Ok::<_, Refusal>(entry.item.passes(&completion.ok_or(Refusal::Reply(position))?))
+            let read = |api: Api| {
+                api.read_under(self.verifier, reply.streamed, reply.body.as_bytes()).ok()
+            };
+            Ok::<_, Refusal>(
+                entry
+                    .item
+                    .grade(&entry.item.call.api().and_then(read).ok_or(Refusal::Reply(position))?),
+            )
         };
-        let passed = grade(&entry.reply)?;
-        let reference = entry.reference_reply.as_ref().map(grade).transpose()?;
+        let grades =
+            [Some(grade(&entry.reply)?), entry.reference_reply.as_ref().map(grade).transpose()?];
+        let (passed, reference) =
+            (grades[0] == Some(Outcome::Pass), grades[1].map(|grade| grade == Outcome::Pass));
 
         let summary = &mut self.summary;
         summary.asked = position;
         summary.passed += u32::from(passed);
         summary.reference_passed =
             summary.reference_passed.zip(reference).map(|(sum, passed)| sum + u32::from(passed));
-        if reference == Some(passed) {
+        if reference == Some(passed) || grades.contains(&Some(Outcome::Missing)) {
             return Ok(());
         }
         match self.bets.record(if passed { Outcome::Pass } else { Outcome::Fail }) {

@@ -30,6 +30,9 @@ pub enum RecordFormat {
     /// The first.
     #[serde(rename = "earnest/audit/1")]
     V1,
+    /// Its replies are read by version 2 of the rules, and a refusal is not bet on.
+    #[serde(rename = "earnest/audit/2")]
+    V2,
 }
 
 /// All that is fixed before the beacon's round.

@@ -59,7 +59,7 @@ fn audit(grades: &str, reference: Option<&str>) -> Record {
             transcript.push(entry);
         }
     }
-    Record { format: RecordFormat::V1, plan, pulse, transcript, result: run.summary() }
+    Record { format: RecordFormat::V2, plan, pulse, transcript, result: run.summary() }
 }
 
 fn finding(record: &Record) -> (AuditVerdict, Option<u32>) {

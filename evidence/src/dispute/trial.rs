@@ -122,7 +122,7 @@ impl<'a> Trial<'a> {
             return Err(Flaw::AfterDateChange);
         }
         let reply = verified.answer().completion.as_ref().ok_or(Flaw::NoReply)?;
-        Ok(if item.passes(reply) { Outcome::Pass } else { Outcome::Fail })
+        Ok(item.grade(reply))
     }
 
     fn replay_screen(&self, entries: &[Entry]) -> Result<(Screening, Tally), Refusal> {

@@ -4,6 +4,7 @@ mod report;
 mod unwitnessed;
 
 use earnest_harness::{Answer, Blame, Check, Failure, Manifest, ReceiptFile, Verified, verify};
+use earnest_llm::Verifier;
 use earnest_money::Usd;
 use serde::Deserialize;
 use serde_json::json;
@@ -82,7 +83,10 @@ fn receipt(file: &ReceiptFile, trust: &Trust) -> FileReport {
             let of_graph = Check::OF_GRAPH
                 .into_iter()
                 .filter(|_| route.is_some_and(|route| route.forward.is_none()));
-            let passed = binding().chain(Check::OF_SELLER).chain(of_graph);
+            let names_model =
+                completion.is_some() && manifest.document().verifier() != Verifier::V1;
+            let of_model = names_model.then_some(Check::Model);
+            let passed = binding().chain(Check::OF_SELLER).chain(of_model).chain(of_graph);
             FileReport::valid(passed.map(Check::name), summary, facts)
         }
         // The seller is blamed only once every binding check has passed.

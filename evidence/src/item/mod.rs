@@ -7,7 +7,7 @@ use earnest_llm::{Call, Completion, NotSelfContained};
 use earnest_signed::{B256, digest};
 use serde::{Deserialize, Serialize};
 
-use crate::grader::Grader;
+use crate::{audit::Outcome, grader::Grader};
 
 /// A request, its answer, and how to compare a reply with that answer.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,15 @@ impl Item {
     /// Whether `reply` gives the right answer.
     pub fn passes(&self, reply: &Completion) -> bool {
         self.grader.passes(&self.answer, reply)
+    }
+
+    /// The grade of a complete reply. A refusal says nothing of effort, so it counts as no answer.
+    pub fn grade(&self, reply: &Completion) -> Outcome {
+        match self.passes(reply) {
+            true => Outcome::Pass,
+            false if reply.refused => Outcome::Missing,
+            false => Outcome::Fail,
+        }
     }
 
     /// The item's leaf in the pool's Merkle tree: a digest of every field.

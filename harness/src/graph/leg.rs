@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use earnest_leg::Response;
 use earnest_llm::{
-    Api, Ask, Call, Completion,
+    Api, Ask, Call, Completion, Verifier,
     headers::{is_printable, may_be_listed},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -29,6 +29,7 @@ pub(super) struct Sent {
     pub(super) inputs: Value,
     /// The API, if it asked a model.
     pub(super) api: Option<Api>,
+    pub(super) verifier: Verifier,
 }
 
 impl Leg {
@@ -73,6 +74,7 @@ impl Leg {
     pub(super) fn call(
         &self,
         upstream: &Upstream,
+        verifier: Verifier,
         names: Names,
         meter: &mut Meter,
     ) -> Result<(Call, Sent), Fault> {
@@ -95,7 +97,7 @@ impl Leg {
 
         let api = self.api.or_else(|| Api::at_end_of(&format!("{}{path}", upstream.url.prefix)));
         if let Some(api) = api.filter(|_| upstream.credential.is_some()) {
-            check_self_contained(api, &json, meter)?;
+            check_self_contained(verifier, upstream, api, &json, meter)?;
         }
         for (index, (name, value)) in query.iter().enumerate() {
             let separator = if index == 0 { '?' } else { '&' };
@@ -111,7 +113,7 @@ impl Leg {
             ("body", body.unwrap_or_default()),
         ])?;
         let call = Call { method: self.method.clone(), path, headers, body: json.into() };
-        Ok((call, Sent { inputs, api }))
+        Ok((call, Sent { inputs, api, verifier }))
     }
 }
 
@@ -128,7 +130,7 @@ impl Sent {
             // The reader builds a tree that the meter does not see, of up to this size.
             meter.bytes(body.len().saturating_mul(if streamed { 4 } else { 16 }))?;
         }
-        let reply = self.api.map(|api| api.read(streamed, &body)).transpose();
+        let reply = self.api.map(|api| api.read_under(self.verifier, streamed, &body)).transpose();
         let reply = reply.map_err(|error| Failure::new(Check::Complete, error))?;
         Ok(self.value(node, &body, reply, meter)?)
     }
@@ -160,12 +162,26 @@ impl Sent {
     }
 }
 
-/// The call runs in the seller's account, where a buyer's value could name another's file.
-fn check_self_contained(api: Api, body: &str, meter: &mut Meter) -> Result<(), Fault> {
+/// The call runs in the seller's account, where a buyer's value could name another's file or a
+/// tool that the route's price does not cover.
+fn check_self_contained(
+    verifier: Verifier,
+    upstream: &Upstream,
+    api: Api,
+    body: &str,
+    meter: &mut Meter,
+) -> Result<(), Fault> {
     meter.bytes(body.len().saturating_mul(16))?;
-    match Ask::read(api, body.as_bytes()) {
-        Ok(ask) if ask.stored.is_empty() => Ok(()),
-        Ok(_) => Err(Fault::Rule("a model's call may not name anything stored upstream")),
+    match Ask::read_under(verifier, api, body.as_bytes()) {
+        Ok(ask) if !ask.stored.is_empty() => {
+            Err(Fault::Rule("a model's call may not name anything stored upstream"))
+        }
+        Ok(ask) if verifier != Verifier::V1 && upstream.allow.check(&ask, None).is_err() => {
+            Err(Fault::Rule(
+                "a model's call has a field or a tool that its upstream's `allow` does not list",
+            ))
+        }
+        Ok(_) => Ok(()),
         Err(_) => Err(Fault::Rule("the body is not a request to a model")),
     }
 }

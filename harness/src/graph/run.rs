@@ -82,7 +82,13 @@ impl Run {
         let body = body.map_err(|fault| Failure::from(fault).at(node))?.into();
         let headers = vec![("content-type".into(), "application/json".into())];
         Ok((
-            Answer { head: Head { status: 200, headers }, body, completion: None, price },
+            Answer {
+                is_cut: false,
+                head: Head { status: 200, headers },
+                body,
+                completion: None,
+                price,
+            },
             allowance,
         ))
     }

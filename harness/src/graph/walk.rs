@@ -118,13 +118,14 @@ impl Walk {
 
     fn begin(&mut self, place: Place, id: &str) -> Result<Option<Pending>, Failure> {
         let (scopes, meter) = (&self.scopes, &mut self.allowance.meter);
-        let graph = scopes[place.scope].graph.clone();
+        let (graph, verifier) =
+            (scopes[place.scope].graph.clone(), self.manifest.document().verifier());
         let names = |name: &str| look_up(scopes, place.scope, name);
         let (need, sent) = match &graph.nodes[place.node].kind {
             Kind::Leg(leg) => {
                 let name = leg.upstream.get_ref();
                 let upstream = &self.manifest.upstreams()[name];
-                let (call, sent) = leg.call(upstream, &names, meter)?;
+                let (call, sent) = leg.call(upstream, verifier, &names, meter)?;
                 (Need::Leg(Task::new(self.order, id, (name, upstream), &call).into()), sent)
             }
             Kind::Purchase(source::Purchase { seller, path, body }) => {
@@ -132,7 +133,8 @@ impl Walk {
                 let mut call = Call::post(path.get_ref(), body.to_json(meter)?);
                 meter.bytes(call.path.len())?;
                 call.headers.insert(PARENT_HEADER.into(), binding(self.order, id));
-                let sent = Sent { inputs: Value::map([("body", body)])?, api: call.api() };
+                let sent =
+                    Sent { inputs: Value::map([("body", body)])?, api: call.api(), verifier };
                 let seller = seller.get_ref().clone();
                 (Need::Purchase(Errand { node: id.into(), seller, call }), sent)
             }

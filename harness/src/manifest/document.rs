@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, HashSet},
     ops::Range,
+    sync::Arc,
 };
 
 use earnest_leg::{CredentialShape, SealKey};
-use earnest_llm::{MAX_BODY_BYTES, without_query};
-use earnest_money::{ModelPrice, Usd};
+use earnest_llm::{MAX_BODY_BYTES, Verifier, without_query};
+use earnest_money::{Allowed, ModelPrice, Usd};
 use earnest_signed::{Address, B256};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -15,8 +16,16 @@ use toml::Spanned;
 use super::{InvalidManifest, MAX_MANIFEST_BYTES, Origin, Route};
 use crate::graph::Graph;
 
-/// The version of the verification rules that this build applies.
-pub const VERIFIER_VERSION: u32 = 1;
+/// The version of the verification rules under which this build sells and buys.
+pub const VERIFIER_VERSION: u32 = Verifier::V2 as u32;
+
+/// A manifest is for an earlier version of the rules, under which nothing more is sold.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the manifest has `verifier = {0}`, under which nothing more is sold; its seller must set `verifier = \
+     {VERIFIER_VERSION}`, as the changelog describes"
+)]
+pub struct Outdated(u32);
 
 /// A broken rule, and where in the text it is.
 pub(crate) type Problem = (Range<usize>, String);
@@ -25,7 +34,7 @@ pub(crate) type Problem = (Range<usize>, String);
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Document {
-    verifier: Spanned<u32>,
+    verifier: Spanned<Verifier>,
     /// PEM certificates that the upstreams' chains may end at.
     pub roots: String,
     /// Who may seal legs and rule on disputes.
@@ -36,7 +45,7 @@ pub struct Document {
     #[serde(default)]
     pub sellers: BTreeMap<String, Seller>,
     #[serde(default)]
-    models: BTreeMap<String, Spanned<ModelPrice>>,
+    models: BTreeMap<String, Spanned<Arc<ModelPrice>>>,
     routes: Vec<Spanned<Route>>,
     /// What the seller will take on.
     #[serde(default)]
@@ -66,6 +75,9 @@ pub struct Upstream {
     /// Whether it tells its models today's date, which lets a pool be rigged to fail tomorrow.
     #[serde(default)]
     pub tells_date: bool,
+    /// What its requests may have beyond what is known to be safe.
+    #[serde(default)]
+    pub allow: Allowed,
 }
 
 /// Another seller.
@@ -115,6 +127,20 @@ impl Document {
         Ok(document)
     }
 
+    /// The version of the rules under which its receipts are checked.
+    pub fn verifier(&self) -> Verifier {
+        *self.verifier.get_ref()
+    }
+
+    /// Checks that calls may be sold under it, and not only old receipts checked.
+    pub fn check_current(&self) -> Result<(), Outdated> {
+        if self.verifier() == Verifier::default() {
+            Ok(())
+        } else {
+            Err(Outdated(self.verifier() as u32))
+        }
+    }
+
     /// The routes.
     pub fn routes(&self) -> impl Iterator<Item = &Route> {
         self.routes.iter().map(Spanned::get_ref)
@@ -128,12 +154,12 @@ impl Document {
     }
 
     /// The models on sale, by name.
-    pub fn models(&self) -> impl Iterator<Item = (&str, &ModelPrice)> {
+    pub fn models(&self) -> impl Iterator<Item = (&str, &Arc<ModelPrice>)> {
         self.models.iter().map(|(name, model)| (name.as_str(), model.get_ref()))
     }
 
     /// The model of that name.
-    pub fn model(&self, name: &str) -> Option<&ModelPrice> {
+    pub fn model(&self, name: &str) -> Option<&Arc<ModelPrice>> {
         self.models.get(name).map(Spanned::get_ref)
     }
 
@@ -156,8 +182,10 @@ impl Document {
     }
 
     fn plan(&mut self) -> Result<(), Problem> {
+        let verifier = self.verifier();
         for index in 0..self.routes.len() {
             let route = self.routes[index].get_mut();
+            route.verifier = verifier;
             if let Some((nodes, output)) = route.nodes.take().zip(route.output.take()) {
                 let graph = Graph::plan(&nodes, &output, self)?;
                 self.routes[index].get_mut().graph = Some(graph.into());
@@ -167,17 +195,19 @@ impl Document {
     }
 
     fn check(&self) -> Result<(), Problem> {
-        let verifier = *self.verifier.get_ref();
-        if verifier != VERIFIER_VERSION {
+        let verifier = self.verifier();
+        let is_newer = self.upstreams.values().any(|upstream| !upstream.allow.is_empty())
+            || self.routes().any(Route::needs_verifier_2);
+        if verifier == Verifier::V1 && is_newer {
             let problem =
-                format!("verifier {verifier} is unknown; this build has {VERIFIER_VERSION}");
-            return Err((self.verifier.span(), problem));
+                "`allow`, `upstream_path` and embeddings priced by model need `verifier = 2`";
+            return Err((self.verifier.span(), problem.into()));
         }
         if self.notaries.is_empty() {
             return Err((0..0, "the manifest needs at least one notary".into()));
         }
         for model in self.models.values() {
-            model.get_ref().check().map_err(|problem| (model.span(), problem.into()))?;
+            model.get_ref().check(verifier).map_err(|problem| (model.span(), problem))?;
         }
         let mut served = HashSet::new();
         for spanned in &self.routes {

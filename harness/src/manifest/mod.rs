@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{document::Problem, origin::is_plain_path, route::post};
 pub use self::{
-    document::{Document, Limits, Notary, Seller, Upstream, VERIFIER_VERSION},
+    document::{Document, Limits, Notary, Outdated, Seller, Upstream, VERIFIER_VERSION},
     origin::Origin,
     quote::Unserved,
     route::Route,

@@ -1,8 +1,8 @@
 //! Whether a manifest serves a call, and at what price.
 
 use earnest_leg::MAX_RESPONSE;
-use earnest_llm::{Api, Ask, Call, InvalidRequest, headers::is_printable};
-use earnest_money::{NoPrice, Quote};
+use earnest_llm::{Api, Ask, Call, InvalidRequest, Verifier, headers::is_printable};
+use earnest_money::{Allowed, NoPrice, Quote};
 use earnest_signed::B256;
 
 use super::{Manifest, Route};
@@ -10,6 +10,9 @@ use crate::graph::{Allowance, Run};
 
 /// The most that a model is taken to write, when neither the request nor its rates say.
 const LONGEST_OUTPUT_TOKENS: u64 = 128_000;
+
+/// The most that the headers of a call may take. With its own, a leg has room for 16,000 bytes.
+const MAX_HEADER_BYTES: usize = 14_000;
 
 /// Why a manifest does not serve a call.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,6 +26,9 @@ pub enum Unserved {
     /// The body is over the manifest's limit.
     #[error("the body is larger than the seller's limit of {0} bytes")]
     TooLarge(usize),
+    /// The headers that pass are too long.
+    #[error("the headers that go to the upstream are longer than {MAX_HEADER_BYTES} bytes")]
+    HeadersTooLarge,
     /// The body is not a request.
     #[error(transparent)]
     Invalid(#[from] InvalidRequest),
@@ -35,6 +41,11 @@ pub enum Unserved {
     /// The reply could be too long to prove, and what came of it would be free.
     #[error("with this many choices or log probabilities, limit the output to {0} tokens")]
     ReplyTooLong(u64),
+    /// The reply could be too long to prove, for all that it would repeat of the request.
+    #[error(
+        "the reply would repeat {0} bytes of the request's tools and instructions; shorten them"
+    )]
+    EchoTooLong(u64),
     /// The body names something in the seller's account, on a route that cannot tell whose it is.
     #[error("{0:?} names something stored, which this route does not take")]
     Stored(String),
@@ -45,6 +56,11 @@ impl Manifest {
     pub fn quote(&self, call: &Call) -> Result<Quote, Unserved> {
         let (quote, route) = self.price(call)?;
         check_reply_fits(&quote)?;
+        if call.headers.iter().map(|(name, value)| name.len() + value.len() + 8).sum::<usize>()
+            > MAX_HEADER_BYTES
+        {
+            return Err(Unserved::HeadersTooLarge);
+        }
         // A request that the graph's first nodes cannot use is refused before it is ordered.
         if let Some(graph) = route.graph() {
             Run::start(self, graph, call, B256::ZERO, Allowance::default())
@@ -66,45 +82,59 @@ impl Manifest {
         if call.body.len() > document.limits.request_bytes {
             return Err(Unserved::TooLarge(document.limits.request_bytes));
         }
-        let quote = match route.api() {
-            Some(api) => self.quote_model(api, &call.body)?,
-            None => {
-                if route.forward.is_some() {
-                    check_nothing_stored(call)?;
-                }
+        let allowed = route.forward.as_ref().map(|name| &document.upstreams[name].allow);
+        let quote = match (route.api(), allowed) {
+            (Some(api), Some(allowed)) => self.quote_model(api, &call.body, allowed)?,
+            (_, allowed) => {
+                allowed.map_or(Ok(()), |allowed| self.check_below_api(call, allowed))?;
                 Quote::fixed(route.price.unwrap_or_default())
             }
         };
         Ok((quote, route))
     }
 
-    fn quote_model(&self, api: Api, body: &[u8]) -> Result<Quote, Unserved> {
-        let ask = Ask::read(api, body)?;
-        let model = self.document().model(&ask.model).ok_or_else(|| {
+    fn quote_model(&self, api: Api, body: &[u8], allowed: &Allowed) -> Result<Quote, Unserved> {
+        let document = self.document();
+        let ask = Ask::read_under(document.verifier(), api, body)?;
+        let model = document.model(&ask.model).ok_or_else(|| {
             Unserved::Model(
                 ask.model.clone(),
-                self.document().models().take(20).map(|(name, _)| name.into()).collect(),
+                document.models().take(20).map(|(name, _)| name.into()).collect(),
             )
         })?;
-        Ok(model.quote(ask, body.len() as u64)?)
+        Ok(Quote::of_model(model, ask, body.len() as u64, allowed, document.verifier())?)
+    }
+
+    /// A route below an LLM API's, such as the one that counts tokens, takes that API's bodies.
+    fn check_below_api(&self, call: &Call, allowed: &Allowed) -> Result<(), Unserved> {
+        let document = self.document();
+        let Some(api) = Api::above(&call.path).filter(|_| !call.body.is_empty()) else {
+            return Ok(());
+        };
+        let ask = Ask::read_under(document.verifier(), api, &call.body)?;
+        if let Some(id) = ask.stored.first() {
+            return Err(Unserved::Stored(id.clone()));
+        }
+        match document.verifier() {
+            Verifier::V1 => Ok(()),
+            Verifier::V2 => {
+                Ok(allowed.check(&ask, document.model(&ask.model).map(|model| &**model))?)
+            }
+        }
     }
 }
 
-/// Choices and logprobs can multiply the size of a reply by thousands.
+/// Choices and logprobs can multiply the size of a reply by thousands, and one API repeats its request.
 fn check_reply_fits(quote: &Quote) -> Result<(), Unserved> {
-    let Some(ask) = quote.ask.as_ref().filter(|ask| ask.choices > 1 || ask.logprobs > 0) else {
-        return Ok(());
-    };
+    let Some(ask) = &quote.ask else { return Ok(()) };
+    // The upstream may write the same values at greater length.
+    if ask.echoed_bytes > MAX_RESPONSE as u64 / 4 {
+        return Err(Unserved::EchoTooLong(ask.echoed_bytes));
+    }
     let room = MAX_RESPONSE as u64 / ask.reply_bytes_per_token() / ask.choices;
-    if quote.longest_output().unwrap_or(LONGEST_OUTPUT_TOKENS) > room {
+    let multiplies = ask.choices > 1 || ask.logprobs > 0;
+    if multiplies && quote.longest_output().unwrap_or(LONGEST_OUTPUT_TOKENS) > room {
         return Err(Unserved::ReplyTooLong(room));
     }
     Ok(())
-}
-
-fn check_nothing_stored(call: &Call) -> Result<(), Unserved> {
-    let Some(api) = Api::above(&call.path).filter(|_| !call.body.is_empty()) else {
-        return Ok(());
-    };
-    Ask::read(api, &call.body)?.stored.pop_first().map_or(Ok(()), |id| Err(Unserved::Stored(id)))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use earnest_llm::{Api, Call, headers};
+use earnest_llm::{Api, Call, Verifier, headers, without_query};
 use earnest_money::Usd;
 use serde::Deserialize;
 use toml::Spanned;
@@ -27,16 +27,28 @@ pub struct Route {
     pub price: Option<Usd>,
     /// The upstream that gets the call unchanged, unless the route has nodes.
     pub forward: Option<String>,
+    /// Where the upstream serves it, if that is not `path`.
+    upstream_path: Option<String>,
     pub(super) output: Option<Spanned<String>>,
     pub(super) nodes: Option<Nodes>,
     #[serde(skip)]
     pub(super) graph: Option<Arc<Graph>>,
+    #[serde(skip)]
+    pub(super) verifier: Verifier,
 }
 
 impl Route {
-    /// The LLM API that the route serves.
+    /// The LLM API that the route serves, and whose models set its prices. Embeddings can have a
+    /// price of the route's own instead.
     pub fn api(&self) -> Option<Api> {
-        Api::of_path(&self.path)
+        let embeds = self.path == Api::Embeddings.path() && self.price.is_none();
+        Api::of_path(&self.path).or(embeds.then_some(Api::Embeddings))
+    }
+
+    /// Where a call to `path`, which is the route's with any query, goes below the upstream's prefix.
+    pub fn upstream_path(&self, path: &str) -> String {
+        let query = &path[without_query(path).len()..];
+        format!("{}{query}", self.upstream_path.as_ref().unwrap_or(&self.path))
     }
 
     /// Its nodes, unless it forwards.
@@ -46,7 +58,7 @@ impl Route {
 
     /// Whether a request header of this lower-case name is part of the call.
     pub fn passes(&self, header: &str) -> bool {
-        headers::belongs_to_an_api(header)
+        headers::always_passes(self.verifier, header)
             || header == PARENT_HEADER
             || self.headers.iter().any(|listed| listed == header)
     }
@@ -61,6 +73,10 @@ impl Route {
         Call { method: self.method.clone(), path: path.into(), headers: passed.collect(), body }
     }
 
+    pub(super) fn needs_verifier_2(&self) -> bool {
+        self.upstream_path.is_some() || self.api() == Some(Api::Embeddings)
+    }
+
     pub(super) fn check(&self, document: &Document) -> Result<(), String> {
         if !["GET", "POST"].contains(&&*self.method) {
             return Err(format!("the method must be GET or POST, not {:?}", self.method));
@@ -70,6 +86,16 @@ impl Route {
         }
         if let Some(header) = self.headers.iter().find(|header| !headers::may_be_listed(header)) {
             return Err(format!("the header {header:?} may not pass, or is not in lower case"));
+        }
+        match (self.upstream_path.as_deref(), self.api().map(Api::unversioned_path)) {
+            // The rest of the path belongs in the upstream's URL, which buyers pin.
+            (Some(path), Some(due)) if path != due => {
+                return Err(format!("`upstream_path` can only be {due:?} here"));
+            }
+            (Some(path), _) if self.forward.is_none() || !is_plain_path(path) => {
+                return Err("`upstream_path` must be a plain path, on a route that forwards".into());
+            }
+            _ => {}
         }
         match (&self.forward, &self.nodes, &self.output) {
             (Some(upstream), None, None) if document.upstreams.contains_key(upstream) => {}

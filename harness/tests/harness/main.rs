@@ -1,5 +1,6 @@
 //! Manifests, prices, graphs and the gate, through the crate's public API.
 
+mod billing;
 mod delivery;
 mod expression;
 mod gate;

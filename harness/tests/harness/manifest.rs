@@ -35,8 +35,8 @@ fn a_long_manifest_or_an_unknown_field_or_verifier_is_refused() {
     let error = |text: String| Document::parse(&text).unwrap_err().to_string();
     assert!(error(text(&format!("{FORWARD}prize = 1"))).contains("unknown field `prize`"));
     assert_eq!(
-        error(text(FORWARD).replace("verifier = 1", "verifier = 2")),
-        "line 1: verifier 2 is unknown; this build has 1"
+        error(text(FORWARD).replace("verifier = 2", "verifier = 3")),
+        "line 1: verifier 3 is unknown; this build has 1 and 2"
     );
 }
 

@@ -1,7 +1,7 @@
 //! What a call costs, at worst and exactly.
 
 use earnest_harness::Unserved;
-use earnest_llm::{Call, Usage};
+use earnest_llm::{Call, Completion, Usage};
 use earnest_money::{NoPrice, Quote};
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::support::{sign, text};
 
 const OFFER: &str = "
 limits.request_bytes = 500
-models.flat = { flat = '0.01', extras.web_search = '0.5' }
+models.flat = { flat = '0.01', extras.web_search = '0.5', max_input_tokens = 1_000, max_output_tokens = 200_000, enforced_upstream = true }
 routes = [
   { path = '/v1/chat/completions', forward = 'keyed' },
   { path = '/v1/responses/input_tokens', forward = 'keyed', price = '0' },
@@ -43,12 +43,20 @@ fn a_flat_price_counts_choices_and_extras() {
 #[test]
 fn each_kind_of_token_has_its_rate_and_the_sum_rounds_up_once() {
     let quote = chat(json!({"model": "metered"})).unwrap();
-    let usage =
-        Usage { input: 1_000, output: 100, cache_read: 11, cache_write: 2, cache_write_1h: 5 };
+    let usage = Usage {
+        input: 1_000,
+        output: 100,
+        cache_read: 11,
+        cache_write: 2,
+        cache_write_1h: 5,
+        cache_write_12h: 0,
+    };
+    let price =
+        |usage| quote.price(Some(&Completion { passes: vec![usage], ..Completion::default() }));
     // 3000 + 1500 + 3.3 + 7.5 + 30
-    assert_eq!(quote.price(Some(usage)), Some(4_541));
-    assert_eq!(quote.price(None), None);
-    assert_eq!(quote.price(Some(Usage { output: u64::MAX, ..usage })), Some(u64::MAX));
+    assert_eq!(price(usage), Some(4_541));
+    assert_eq!(quote.price(Some(&Completion::default())), None);
+    assert_eq!(price(Usage { output: u64::MAX, ..usage }), Some(quote.worst_case));
 }
 
 #[test]
@@ -69,7 +77,7 @@ fn what_has_no_price_is_not_served() {
     assert_eq!(refusal(json!({"model": "metered", "stream": true})), NoPrice::NoUsage.into());
     assert_eq!(
         refusal(json!({"model": "flat", "audio": {}})),
-        NoPrice::Extra("audio".into()).into()
+        NoPrice::Features(vec!["audio".into()]).into()
     );
     assert_eq!(refusal(json!({"model": "x".repeat(500)})), Unserved::TooLarge(500));
 }
@@ -80,11 +88,12 @@ fn a_route_below_an_apis_takes_nothing_stored() {
         let body = json!({"model": "flat", "tools": [tool]}).to_string();
         quote(&Call::post("/v1/responses/input_tokens", body)).map(|quote| quote.worst_case)
     };
-    assert_eq!(count(json!({"container": {"type": "auto"}})), Ok(0));
+    let sandboxed = |container| json!({"type": "code_interpreter", "container": container});
+    assert_eq!(count(json!({"type": "web_search"})), Ok(0));
     for tool in [
-        json!({"vector_store_ids": ["id"]}),
-        json!({"container": "id"}),
-        json!({"container": {"file_ids": ["id"]}}),
+        json!({"type": "file_search", "vector_store_ids": ["id"]}),
+        sandboxed(json!("id")),
+        sandboxed(json!({"file_ids": ["id"]})),
     ] {
         assert_eq!(count(tool), Err(Unserved::Stored("id".into())));
     }

@@ -3,8 +3,14 @@
 use earnest_llm::{Api, Incomplete, Usage};
 
 const USAGE: &str = r#""usage":{"input_tokens":3,"output_tokens":5}"#;
-const COUNTED: Usage =
-    Usage { input: 3, output: 5, cache_read: 0, cache_write: 0, cache_write_1h: 0 };
+const COUNTED: Usage = Usage {
+    input: 3,
+    output: 5,
+    cache_read: 0,
+    cache_write: 0,
+    cache_write_1h: 0,
+    cache_write_12h: 0,
+};
 
 /// Valid JSON that `serde_json::Value` refuses, or overflows the stack on.
 fn awkward() -> [String; 5] {

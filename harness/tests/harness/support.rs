@@ -20,7 +20,7 @@ static BUYER: LazyLock<Signer> = LazyLock::new(|| Signer::from_secret([2; 32]).u
 pub fn text(rest: &str) -> String {
     let (seal_key, ruling_key) = (SealSigner::new(&[3; 32]).key(), Address::ZERO);
     format!(
-        r#"verifier = 1
+        r#"verifier = 2
 roots = ""
 notaries = [{{ address = "notary.test:1", seal_key = "{seal_key}", ruling_key = "{ruling_key}" }}]
 upstreams.keyed = {{ url = "https://keyed.test", credential = {{ header = "x-key", prefix = "", length = 8 }} }}

@@ -1,7 +1,8 @@
 //! The APIs, each of which fills in one [`Dialect`].
 
 mod chat;
-mod messages;
+mod embeddings;
+pub(crate) mod messages;
 mod openai;
 mod responses;
 
@@ -10,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Call, Completion, EventKind, Incomplete, Reader, call::without_query, headers::KeyHeader,
-    reader::PartialReply,
+    Call, Completion, EventKind, Incomplete, Reader, Usage, Verifier, call::without_query,
+    headers::KeyHeader, partial::PartialReply, shape::Shape,
 };
 
 /// An LLM API.
@@ -25,9 +26,12 @@ pub enum Api {
     Messages,
     /// OpenAI's Responses.
     Responses,
+    /// OpenAI's Embeddings.
+    Embeddings,
 }
 
 /// All that one API does differently from the others.
+#[derive(Clone, Copy)]
 pub(crate) struct Dialect {
     pub(crate) path: &'static str,
     /// Where a request's tokens are counted for nothing.
@@ -48,9 +52,17 @@ pub(crate) struct Dialect {
     pub(crate) streams_usage_on_request: bool,
     /// The fields that a self-contained request may have, in lists separated by spaces.
     pub(crate) contained_fields: &'static [&'static str],
+    /// All that is known to be safe in a request.
+    pub(crate) request: &'static Shape,
+    /// Whether a later request may name the reply to this body.
+    pub(crate) is_remembered: fn(&Value) -> bool,
+    /// Whether a reply repeats all of its request but the conversation.
+    pub(crate) echoes_settings: bool,
     pub(crate) read_plain: fn(&mut PartialReply, &Value) -> Result<(), Incomplete>,
-    /// Reads the data of one event of a stream.
-    pub(crate) read_event: fn(&mut PartialReply, &[u8]) -> Result<EventKind, Incomplete>,
+    /// Reads one event of a stream, from its name and its data.
+    pub(crate) read_event: fn(&mut PartialReply, &[u8], &[u8]) -> Result<EventKind, Incomplete>,
+    /// Reads the usage that a reply's events have built up, as one entry for each pass of the model.
+    pub(crate) read_usage: fn(&Value) -> Vec<Usage>,
     /// From a code and a message.
     pub(crate) error_body: fn(&str, &str) -> Value,
     /// From an error's body.
@@ -58,6 +70,7 @@ pub(crate) struct Dialect {
 }
 
 /// Where a request says how much the model is to reason.
+#[derive(Clone, Copy)]
 pub(crate) struct Reasoning {
     pub(crate) field: &'static str,
     /// The key inside the field that holds the level, if the field is an object.
@@ -67,10 +80,10 @@ pub(crate) struct Reasoning {
 }
 
 impl Api {
-    /// Every API.
+    /// Every API through which a model is asked for text.
     pub const ALL: [Self; 3] = [Self::Chat, Self::Messages, Self::Responses];
 
-    /// The API served at `path`, whatever its query.
+    /// Which of [`ALL`](Self::ALL) is served at `path`, whatever its query.
     pub fn of_path(path: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|api| api.path() == without_query(path))
     }
@@ -85,7 +98,7 @@ impl Api {
     /// The API that a provider serves at `path`, whatever the provider puts before it.
     pub fn at_end_of(path: &str) -> Option<Self> {
         let usual = Self::ALL.into_iter().find(|api| path.ends_with(api.path()));
-        usual.or(path.ends_with(chat::UNVERSIONED_PATH).then_some(Self::Chat))
+        usual.or(path.ends_with(Self::Chat.unversioned_path()).then_some(Self::Chat))
     }
 
     /// The API in whose shape to report an error to a caller of `path`.
@@ -96,6 +109,11 @@ impl Api {
     /// Where the API is served.
     pub fn path(self) -> &'static str {
         self.dialect().path
+    }
+
+    /// Its path where a vendor's base URL has a version of its own.
+    pub fn unversioned_path(self) -> &'static str {
+        self.path().trim_start_matches("/v1")
     }
 
     /// Where it counts a request's tokens for nothing, if it does.
@@ -133,7 +151,17 @@ impl Api {
 
     /// Reads a whole response body, and fails unless it is a complete reply.
     pub fn read(self, streamed: bool, body: &[u8]) -> Result<Completion, Incomplete> {
-        let mut reader = Reader::new(self, streamed);
+        self.read_under(Verifier::default(), streamed, body)
+    }
+
+    /// Like [`read`](Self::read), as that version of the rules does.
+    pub fn read_under(
+        self,
+        verifier: Verifier,
+        streamed: bool,
+        body: &[u8],
+    ) -> Result<Completion, Incomplete> {
+        let mut reader = Reader::under(verifier, self, streamed);
         reader.push(body)?;
         reader.finish(body)
     }
@@ -153,13 +181,14 @@ impl Api {
             Self::Chat => &chat::DIALECT,
             Self::Messages => &messages::DIALECT,
             Self::Responses => &responses::DIALECT,
+            Self::Embeddings => &embeddings::DIALECT,
         }
     }
 }
 
 impl Dialect {
     pub(crate) fn newest_limit(&self) -> &'static str {
-        self.limits[self.limits.len() - 1]
+        self.limits.last().copied().unwrap_or_default()
     }
 }
 

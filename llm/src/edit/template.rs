@@ -7,7 +7,7 @@ use super::{
     body::{Body, FORMAT_HOLDERS},
     no_effort,
 };
-use crate::{Call, NotSelfContained, contained};
+use crate::{Call, NotSelfContained, contained, json::mend};
 
 /// Marks the prompt's place in a body. JSON text never holds this character unescaped.
 const HOLE: &str = "\0";
@@ -38,7 +38,9 @@ pub struct Stencil {
 impl Template {
     /// Drops from `call` all that refers to anything outside it, or constrains its answer.
     pub fn new(call: &Call) -> Result<Self, NotSelfContained> {
-        let mut body = Body::read(&call.reporting_usage()?)?;
+        let mended = mend::drop_lone_surrogates(&call.body)
+            .map(|body| Call { body: body.into(), ..call.clone() });
+        let mut body = Body::read(&mended.as_ref().unwrap_or(call).reporting_usage()?)?;
         let (api, field_order) = (body.api, body.field_names());
         body.retain(|field| contained::allows_field(api, field));
         body.remove(&["response_format", "stop", "stop_sequences"]);

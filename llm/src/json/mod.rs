@@ -1,6 +1,7 @@
 //! Reading strangers' JSON.
 
 pub(crate) mod lenient;
+pub(crate) mod mend;
 pub(crate) mod strict;
 mod tree;
 

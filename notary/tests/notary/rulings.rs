@@ -22,7 +22,7 @@ async fn notary(edit: impl FnOnce(&mut Config)) -> Notary {
 /// A seller's claim to the 700 that its buyer acknowledged, under terms that name these notaries.
 fn claim(notaries: &[&Notary]) -> (Manifest, Bundle) {
     let (buyer, seller) = (Signer::generate(), Signer::generate());
-    let mut text = format!("verifier = 1\nroots = '''{}'''\n", Pki::ecdsa().root_pem);
+    let mut text = format!("verifier = 2\nroots = '''{}'''\n", Pki::ecdsa().root_pem);
     for Notary { link, key, .. } in notaries {
         let (address, seal_key, ruling_key) = (&link.address, link.key, key.address());
         text += &format!(

@@ -99,6 +99,9 @@ impl Runner {
                 true => ending.push(step),
                 false => sink.send(&Frame::Step(step)),
             }
+            if inspection.is_cut() {
+                break;
+            }
         }
 
         let legs = assembly.into_legs();

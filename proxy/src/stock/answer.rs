@@ -100,6 +100,12 @@ impl Relay {
                 Some(Arrival::Receipt(_)) => {
                     let answer = reader.into_answer().map_err(|error| broken(&error))?;
                     self.head = Some(answer.head);
+                    if answer.is_cut {
+                        let message = "the stream grew too long, and is billed at its worst case";
+                        return Ok(api
+                            .unwrap_or_default()
+                            .error_events("invalid_request_error", message));
+                    }
                     return Ok(answer.body.slice(self.sent..));
                 }
                 Some(Arrival::Unpriced(failure)) => return Err(failure),

@@ -19,11 +19,11 @@ type Change<T> = fn(&mut T);
 fn manifest(tells_date: bool) -> Manifest {
     let (seal_key, ruling_key) = (SealSigner::new(&[3; 32]).key(), Address::ZERO);
     let text = format!(
-        r#"verifier = 1
+        r#"verifier = 2
 roots = ""
 notaries = [{{ address = "notary.test:1", seal_key = "{seal_key}", ruling_key = "{ruling_key}" }}]
 upstreams.api = {{ url = "https://api.test", tells_date = {tells_date} }}
-models.small.flat = "0.01"
+models.small = {{ flat = "0.01", max_input_tokens = 1000, max_output_tokens = 1000 }}
 routes = [{{ path = "/tool", price = "0.01", forward = "api" }}]
 limits = {{ request_bytes = 16, penalty = "1", tranche = "2", deal_seconds = 3600 }}"#
     );

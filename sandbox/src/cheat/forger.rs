@@ -77,7 +77,10 @@ impl Forger {
                 ..job.clone()
             }
         };
-        match self.run_unseen(with("model", format!("{}-mini", job.quote.model()).into())).await {
+        let smaller = format!("{}-mini", job.quote.model());
+        let mut swapped = with("model", smaller.clone().into());
+        swapped.quote.ask.iter_mut().for_each(|ask| ask.model.clone_from(&smaller));
+        match self.run_unseen(swapped).await {
             Err(_) => self.run_unseen(with("max_tokens", 17.into())).await,
             sale => sale,
         }

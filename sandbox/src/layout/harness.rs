@@ -23,6 +23,9 @@ pub(super) fn add_routes(
 
     for (name, listed) in document.upstreams {
         let mut moved = Table::from_iter([("url".into(), upstream.origin.to_string().into())]);
+        moved.extend(
+            table["upstreams"][&name].get("allow").map(|allow| ("allow".into(), allow.clone())),
+        );
         if let Some(mut credential) = listed.credential {
             credential.length = upstream.key.len();
             moved.insert("credential".into(), Value::try_from(credential)?);

@@ -2,12 +2,13 @@
 
 use std::{collections::HashSet, path::PathBuf};
 
+use anyhow::Context;
 use earnest_harness::manifest::VERIFIER_VERSION;
 use earnest_llm::Api;
 use earnest_money::Usd;
 use earnest_notary::NotaryKey;
 use earnest_signed::B256;
-use toml::toml;
+use toml::{Table, Value, toml};
 
 use super::{Layout, harness, model_of};
 use crate::{files::read_text, model::SIMULATED};
@@ -29,26 +30,32 @@ impl Layout<'_> {
 
     pub(super) fn manifest(&self) -> anyhow::Result<String> {
         let supplier = self.supplier_manifest()?.map(|manifest| manifest.digest());
-        let manifest = self.manifest_with(&self.options.harness, supplier)?;
         let extra = self.options.manifest_extra.as_deref().map(read_text).transpose()?;
-        Ok(format!("{manifest}\n{}", extra.unwrap_or_default()))
+        self.manifest_with(&self.options.harness, supplier, &extra.unwrap_or_default())
     }
 
-    /// A manifest with the LLM APIs' routes, and those of `harnesses`.
+    /// A manifest with the LLM APIs' routes, those of `harnesses`, and the TOML of `extra`.
     pub(super) fn manifest_with(
         &self,
         harnesses: &[PathBuf],
         supplier: Option<B256>,
+        extra: &str,
     ) -> anyhow::Result<String> {
         let notary: NotaryKey = self.setup.notary_key.parse()?;
         let (address, seal_key) = (self.setup.notary.to_string(), notary.seal_key().to_string());
         let (url, roots) = (self.upstream.origin.to_string(), self.upstream.roots.clone());
         let (length, price) = (self.upstream.key.len() as i64, self.options.price.to_string());
         let limit = self.options.budget.max(Usd(100_000_000)).to_string();
-        let models: toml::Table = self
+        // A local server names its model after its file.
+        let is_local = self.options.model_url.is_some();
+        let answers_as = if is_local { vec!["*".into()] } else { self.options.answers_as.clone() };
+        let allow = self.options.allow.clone();
+        let models: Table = self
             .models()
             .into_iter()
-            .map(|model| (model, toml! { flat = (price.clone()) }.into()))
+            .map(|model| {
+                (model, toml! { flat = (price.clone()) answers_as = (answers_as.clone()) }.into())
+            })
             .collect();
         let [bearer, anthropic] = UPSTREAMS;
         let (chat, messages, responses) =
@@ -69,15 +76,36 @@ impl Layout<'_> {
 
             [upstreams.bearer]
             url = (url.clone())
+            allow = (allow.clone())
             credential = { header = "authorization", prefix = "Bearer ", length = length }
 
             [upstreams.anthropic]
             url = url
+            allow = allow
             credential = { header = "x-api-key", prefix = "", length = length }
         };
         for file in harnesses {
             harness::add_routes(&mut manifest, file, self.upstream, supplier)?;
         }
-        Ok(manifest.to_string())
+        let joined = format!("{manifest}\n{extra}").parse();
+        Ok(completed(joined.context("--manifest-extra does not fit the sandbox's manifest")?))
     }
+}
+
+/// Gives each flat price limits that refuse nothing, since the money is not real, and sells embeddings
+/// unless some route already does.
+fn completed(mut manifest: Table) -> String {
+    let models = manifest.get_mut("models").and_then(Value::as_table_mut).into_iter().flatten();
+    for model in models.filter_map(|(_, model)| model.as_table_mut()) {
+        if model.contains_key("flat") && !model.contains_key("max_output_tokens") {
+            model.extend(toml! { max_input_tokens = 1_000_000 max_output_tokens = 128_000 enforced_upstream = true });
+        }
+    }
+    let path = Api::Embeddings.path();
+    if let Some(routes) = manifest.get_mut("routes").and_then(Value::as_array_mut)
+        && !routes.iter().any(|route| route.get("path").and_then(Value::as_str) == Some(path))
+    {
+        routes.push(toml! { path = path forward = (UPSTREAMS[0]) }.into());
+    }
+    manifest.to_string()
 }

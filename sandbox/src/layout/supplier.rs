@@ -15,7 +15,7 @@ impl Layout<'_> {
     /// The supplier's manifest, if there is one.
     pub(crate) fn supplier_manifest(&self) -> anyhow::Result<Option<Manifest>> {
         let Some(file) = &self.options.supplier else { return Ok(None) };
-        let text = self.manifest_with(std::slice::from_ref(file), None)?;
+        let text = self.manifest_with(std::slice::from_ref(file), None, "")?;
         let [key, _] = self.setup.supply_keys()?;
         Ok(Some(Manifest::sign(text, &self.domain, &key)?))
     }

@@ -23,7 +23,8 @@ pub(super) struct Tool<'a> {
 
 impl Request {
     pub(crate) fn read(api: Api, bytes: &[u8]) -> Result<Self, Refusal> {
-        let body = serde_json::from_slice(bytes)
+        let mended = earnest_llm::drop_lone_surrogates(bytes);
+        let body = serde_json::from_slice(mended.as_deref().unwrap_or(bytes))
             .map_err(|error| invalid(format!("the body is not valid JSON: {error}")))?;
         let request = Self { api, body, input_tokens: tokens(bytes.len()) };
         if !request.body["model"].is_string() {
@@ -31,7 +32,7 @@ impl Request {
         }
         match &request.body[api.conversation_field()] {
             Value::Array(turns) if !turns.is_empty() => Ok(request),
-            Value::String(_) if api == Api::Responses => Ok(request),
+            Value::String(_) if api.conversation_field() == "input" => Ok(request),
             _ => Err(invalid(format!("{}: field required", api.conversation_field()))),
         }
     }

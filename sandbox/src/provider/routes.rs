@@ -66,6 +66,7 @@ async fn respond(
     let path = head.uri.path();
     let api = match (head.method.as_str(), path, Api::of_path(path)) {
         ("POST", _, Some(api)) => api,
+        ("POST", ..) if path == Api::Embeddings.path() => Api::Embeddings,
         ("GET", MODELS, _) => return Ok(Json(models(provider.model.name())).into_response()),
         ("POST", COUNT_TOKENS, _) => {
             let input_tokens = Request::read(Api::Messages, &body)?.input_tokens;

@@ -240,11 +240,11 @@ fn manifest(roots: &str, upstream_port: u16, notary: &NotaryLink, ruling_key: Ad
     let (key_length, price) = (API_KEY.len(), json!(Usd(Market::PRICE)));
     format!(
         r#"
-        verifier = 1
+        verifier = 2
         roots = {roots:?}
         notaries = [{{ address = "{address}", seal_key = "{seal_key}", ruling_key = "{ruling_key}" }}]
         routes = [{{ path = "/v1/chat/completions", forward = "provider" }}]
-        models.{SIMULATED}.flat = {price}
+        models.{SIMULATED} = {{ flat = {price}, max_input_tokens = 1000, max_output_tokens = 1000, enforced_upstream = true }}
 
         [upstreams.provider]
         url = "https://{HOST}:{upstream_port}"

@@ -28,6 +28,7 @@ async fn a_tool_is_called_when_forced_or_asked_for() {
                 (json!({"name": "weather", "input_schema": schema}), json!({"type": "any"}))
             }
             Api::Responses => (function, json!({"type": "function", "name": "weather"})),
+            Api::Embeddings => unreachable!(),
         };
         for (prompt, choice, calls) in [
             ("Hi", forced, &expected[..]),
@@ -64,6 +65,7 @@ async fn a_reply_stops_at_its_token_limit() {
             Api::Chat => r#""finish_reason":"length""#,
             Api::Messages => r#""stop_reason":"max_tokens""#,
             Api::Responses => r#""reason":"max_output_tokens""#,
+            Api::Embeddings => unreachable!(),
         };
         assert!(body.contains(reason));
     }

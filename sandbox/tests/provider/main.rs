@@ -73,6 +73,7 @@ fn ask(api: Api, prompt: &str, extra: Value) -> Call {
     let mut body = match api {
         Api::Chat | Api::Messages => json!({"model": "m", "messages": turns, "max_tokens": 2000}),
         Api::Responses => json!({"model": "m", "input": prompt, "max_output_tokens": 2000}),
+        Api::Embeddings => json!({"model": "m", "input": prompt}),
     };
     body.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
     if api == Api::Chat && body["stream"] == true {

@@ -7,6 +7,7 @@ mod fidelity;
 mod limits;
 mod orders;
 mod pricing;
+mod providers;
 mod rig;
 mod sdks;
 mod streams;

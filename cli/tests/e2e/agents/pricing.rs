@@ -42,6 +42,7 @@ fn both_forms(api: Api) -> (Value, String) {
             ];
             (message(10), events.iter().map(data).collect())
         }
+        Api::Embeddings => unreachable!("embeddings have no stream"),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writes a reply as each API does, whole or as a stream of events.
 
 mod chat;
+mod embeddings;
 mod messages;
 mod responses;
 
@@ -17,19 +18,15 @@ use serde_json::Value;
 use crate::model::{ModelReply, Request};
 
 pub(super) fn respond(request: &Request, reply: &ModelReply) -> Response {
-    if !request.is_streamed() {
-        let plain = match request.api {
-            Api::Chat => chat::plain,
-            Api::Messages => messages::plain,
-            Api::Responses => responses::plain,
-        };
-        return Json(plain(request, reply)).into_response();
-    }
-
-    let mut events = match request.api {
-        Api::Chat => chat::events(request, reply),
-        Api::Messages => messages::events(request, reply),
-        Api::Responses => responses::events(request, reply),
+    let plain = |body: Value| Json(body).into_response();
+    let mut events = match (request.api, request.is_streamed()) {
+        (Api::Chat, false) => return plain(chat::plain(request, reply)),
+        (Api::Messages, false) => return plain(messages::plain(request, reply)),
+        (Api::Responses, false) => return plain(responses::plain(request, reply)),
+        (Api::Embeddings, _) => return plain(embeddings::plain(request)),
+        (Api::Chat, true) => chat::events(request, reply),
+        (Api::Messages, true) => messages::events(request, reply),
+        (Api::Responses, true) => responses::events(request, reply),
     };
     events.truncate(reply.pace.cut_after.unwrap_or(usize::MAX));
     let pause = reply.pace.pause;

@@ -1,13 +1,13 @@
 use serde_json::{Value, json};
 
-use super::*;
+use crate::*;
 
 fn stream(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\r\n\r\n")).collect()
 }
 
 fn ask(api: Api, body: Value) -> Ask {
-    Ask::read(api, body.to_string().as_bytes()).unwrap()
+    Ask::read_under(Verifier::V1, api, body.to_string().as_bytes()).unwrap()
 }
 
 #[test]
@@ -25,14 +25,14 @@ fn a_chat_stream_reads_like_its_plain_form_however_it_is_split() {
         json!({"choices": [], "usage": usage}),
     ]) + ": comment\n\ndata: [DONE]\n\n";
 
-    let expected = Api::Chat.read(false, plain.to_string().as_bytes()).unwrap();
+    let expected = Api::Chat.read_under(Verifier::V1, false, plain.to_string().as_bytes()).unwrap();
     assert_eq!(expected.text, "héllo");
     assert_eq!(
         expected.usage,
         Some(Usage { input: 4, output: 4, cache_read: 6, ..Usage::default() })
     );
     for size in [1, 7, streamed.len()] {
-        let mut reader = Reader::new(Api::Chat, true);
+        let mut reader = Reader::under(Verifier::V1, Api::Chat, true);
         let events: Vec<_> = streamed
             .as_bytes()
             .chunks(size)
@@ -62,7 +62,7 @@ fn messages_usage_is_cumulative_and_splits_cache_writes() {
         json!({"type": "message_delta", "usage": {"input_tokens": null, "output_tokens": 9}}),
         json!({"type": "message_stop"}),
     ]);
-    let completion = Api::Messages.read(true, body.as_bytes()).unwrap();
+    let completion = Api::Messages.read_under(Verifier::V1, true, body.as_bytes()).unwrap();
     assert_eq!(completion.text, "hi");
     assert_eq!(
         completion.tool_calls,
@@ -70,17 +70,25 @@ fn messages_usage_is_cumulative_and_splits_cache_writes() {
     );
     assert_eq!(
         completion.usage,
-        Some(Usage { input: 5, output: 9, cache_read: 7, cache_write: 10, cache_write_1h: 20 })
+        Some(Usage {
+            input: 5,
+            output: 9,
+            cache_read: 7,
+            cache_write: 10,
+            cache_write_1h: 20,
+            cache_write_12h: 0
+        })
     );
 }
 
 #[test]
 fn cut_empty_and_failed_replies_are_incomplete() {
     for api in Api::ALL {
-        assert_eq!(api.read(true, b"data: {}\n\n"), Err(Incomplete::Cut));
-        assert_eq!(api.read(false, b""), Err(Incomplete::Malformed));
-        assert_eq!(api.read(false, b"{}"), Err(Incomplete::Malformed));
-        let failed = api.read(true, &api.error_events("overloaded", "try later"));
+        assert_eq!(api.read_under(Verifier::V1, true, b"data: {}\n\n"), Err(Incomplete::Cut));
+        assert_eq!(api.read_under(Verifier::V1, false, b""), Err(Incomplete::Malformed));
+        assert_eq!(api.read_under(Verifier::V1, false, b"{}"), Err(Incomplete::Malformed));
+        let failed =
+            api.read_under(Verifier::V1, true, &api.error_events("overloaded", "try later"));
         assert!(matches!(failed, Err(Incomplete::Reported(error)) if error.contains("try later")));
     }
 }
@@ -97,7 +105,7 @@ fn stored_things_and_server_tools_are_found_but_tool_arguments_are_not() {
                     {"type": "document", "source": {"type": "file", "file_id": "file_1"}}]}]}]}),
     );
     assert_eq!(Vec::from_iter(ask.stored), ["container_1", "file_1"]);
-    assert_eq!(Vec::from_iter(ask.extras), ["googleSearch", "priority", "web_search"]);
+    assert_eq!(Vec::from_iter(ask.features), ["googleSearch", "priority", "web_search"]);
     assert!(ask.expands);
 }
 
@@ -112,9 +120,9 @@ fn only_the_apis_own_output_limit_counts() {
 
 #[test]
 fn a_body_that_could_be_read_two_ways_is_refused() {
-    let twice = Ask::read(Api::Chat, br#"{"model":"cheap","model":"dear"}"#);
+    let twice = Ask::read_under(Verifier::V1, Api::Chat, br#"{"model":"cheap","model":"dear"}"#);
     assert!(matches!(twice, Err(InvalidRequest::Json(error)) if error.contains("appears twice")));
-    let cased = Ask::read(Api::Chat, br#"{"model":"cheap","Model":"dear"}"#);
+    let cased = Ask::read_under(Verifier::V1, Api::Chat, br#"{"model":"cheap","Model":"dear"}"#);
     assert_eq!(cased, Err(InvalidRequest::Spelling("Model".into())));
     for (field, value, key) in [
         ("stream_options", json!({"include_usage": true, "Include_Usage": false}), "Include_Usage"),
@@ -123,7 +131,7 @@ fn a_body_that_could_be_read_two_ways_is_refused() {
     ] {
         let body = json!({"model": "m", field: value}).to_string();
         assert_eq!(
-            Ask::read(Api::Chat, body.as_bytes()),
+            Ask::read_under(Verifier::V1, Api::Chat, body.as_bytes()),
             Err(InvalidRequest::Spelling(key.into()))
         );
     }
@@ -135,7 +143,7 @@ fn asking_for_usage_keeps_every_other_value_byte_for_byte() {
     let edited = with_stream_usage(body).unwrap();
     let expected = r#"{"model":"m","t":1.50,"s":"\u00e9","stream":true,"stream_options":{"x":1,"include_usage":true}}"#;
     assert_eq!(edited, expected);
-    assert!(Ask::read(Api::Chat, &edited).unwrap().reports_usage);
+    assert!(Ask::read_under(Verifier::V1, Api::Chat, &edited).unwrap().reports_usage);
 }
 
 #[test]
@@ -143,7 +151,8 @@ fn long_strings_hide_nothing_and_move_no_error() {
     let long = Value::from("\"model\": \\ é\n".repeat(200));
     let read = |rest: &str| {
         let body = format!(r#"{{"model":"m","system":{long},{rest}}}"#);
-        Ask::read(Api::Chat, body.as_bytes()).map_err(|error| (error.to_string(), body.len()))
+        Ask::read_under(Verifier::V1, Api::Chat, body.as_bytes())
+            .map_err(|error| (error.to_string(), body.len()))
     };
     assert_eq!(read(r#""max_tokens":7"#).unwrap().max_output, Some(7));
     assert!(read(r#""m\u006fdel":"dear""#).unwrap_err().0.contains("appears twice"));

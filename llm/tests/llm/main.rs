@@ -1,0 +1,5 @@
+//! Requests and replies as providers and agents write them, under the current rules.
+
+mod replies;
+mod requests;
+mod usage;
