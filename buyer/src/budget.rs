@@ -48,9 +48,10 @@ impl Budget {
 
     /// What is not spent yet, if that covers `needed`.
     pub(crate) fn afford(&self, needed: u64) -> Result<u64, Error> {
-        let left = self.left();
-        self.sums.lock().exhausted = needed > left;
-        if needed > left { Err(short(left, needed)) } else { Ok(left) }
+        let mut sums = self.sums.lock();
+        let left = self.limit.saturating_sub(sums.taken.spent);
+        sums.exhausted = needed > left;
+        if sums.exhausted { Err(short(left, needed)) } else { Ok(left) }
     }
 
     pub(crate) fn is_exhausted(&self) -> bool {

@@ -60,7 +60,7 @@ impl Buyer {
     pub fn buy_again(&self, call: Call, retry: u32) -> Reply {
         let (mut outlet, reply) = Outlet::new();
         let buyer = self.clone();
-        self.context.tasks.orders.spawn(async move {
+        self.context.tasks.finish(async move {
             if let Err(error) = buyer.answer(call, retry, &mut outlet).await {
                 outlet.fail(error);
             }
@@ -74,8 +74,7 @@ impl Buyer {
     /// future cancels none of it.
     pub async fn buy_once(&self, question: Question) -> Result<ReceiptFile, Error> {
         let seller = self.seller().clone();
-        let bought =
-            self.context.tasks.orders.spawn(async move { seller.buy_once(&question).await });
+        let bought = self.context.tasks.finish(async move { seller.buy_once(&question).await });
         bought.await.map_err(|_| Error::Interrupted)?
     }
 

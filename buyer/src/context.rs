@@ -53,7 +53,7 @@ impl Context {
             drand: Drand::new(&config.drand, trust.beacon.clone())?,
             budget: Budget::new(config.budget, spent),
             unordered: UnorderedTries::default(),
-            tasks: Tasks::default(),
+            tasks: Tasks::new(),
             config,
             inputs,
             escrow,

@@ -2,27 +2,42 @@
 
 use std::time::Duration;
 
-use tokio::task::JoinHandle;
+use tokio::{runtime::Handle, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// How long a shutdown waits for orders.
 const GRACE: Duration = Duration::from_secs(30);
 
 /// Cheap to clone.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Tasks {
-    /// Orders in progress, which a shutdown waits for.
+    /// Orders and writes in progress, which a shutdown waits for.
     pub(crate) orders: TaskTracker,
     shutdown: CancellationToken,
+    /// So that work can be started from any thread.
+    runtime: Handle,
 }
 
 impl Tasks {
-    /// Runs work that the next start would take up again, until shutdown.
-    pub(crate) fn background(
+    pub(crate) fn new() -> Self {
+        Self {
+            orders: TaskTracker::new(),
+            shutdown: CancellationToken::new(),
+            runtime: Handle::current(),
+        }
+    }
+
+    /// Runs work that a shutdown waits for.
+    pub(crate) fn finish<T: Send + 'static>(
         &self,
-        work: impl Future<Output = ()> + Send + 'static,
-    ) -> JoinHandle<Option<()>> {
-        tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(work))
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.orders.spawn_on(work, &self.runtime)
+    }
+
+    /// Runs work that the next start would take up again, until shutdown.
+    pub(crate) fn background(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.shutdown.clone().run_until_cancelled_owned(work));
     }
 
     /// Lets the orders in progress end, and then stops all background work.

@@ -1,5 +1,6 @@
 //! Deals in the books.
 
+use bytes::Bytes;
 use earnest_books::{
     Connection, Error, Json, Query,
     blobs::{self, Key, Kind},
@@ -11,12 +12,13 @@ use earnest_evidence::{
     pool::Pool,
 };
 use earnest_harness::{Manifest, SignedManifest};
-use earnest_signed::{B256, Domain, Terms};
+use earnest_signed::{Address, B256, Domain, Terms};
 use serde::Deserialize;
 
 use super::Books;
 use crate::{
     audit::{Auditor, Shape},
+    error::Stop,
     life::{Account, Entry, Stage},
 };
 
@@ -50,6 +52,16 @@ pub(crate) struct StoredDeal {
     pub(crate) pulse: Option<Pulse>,
 }
 
+/// Something to write about a deal.
+#[derive(Clone)]
+pub(crate) enum Change {
+    Entry(Entry),
+    /// The buyer stops buying from its seller. Only the first reason is kept.
+    Stop(Stop),
+    /// The JSON of a bundle that proves a fault. Only the first is kept.
+    Proof(Bytes),
+}
+
 #[derive(Deserialize)]
 struct DealRow {
     lane: String,
@@ -72,6 +84,33 @@ impl Agreed {
         pool: &'a Pool,
     ) -> Dossier<'a> {
         Dossier { manifest: &self.manifest, terms: &self.signed, chain, pulse, pool }
+    }
+}
+
+impl Change {
+    pub(crate) fn proof(bundle: &Bundle) -> Self {
+        Self::Proof(serde_json::to_vec(bundle).expect("a bundle has only string keys").into())
+    }
+
+    fn make(self, db: &mut dyn Connection, id: B256, seller: Address) -> Result<(), Error> {
+        match self {
+            Self::Entry(entry) => {
+                if post(db, id, entry)?.is_settled() {
+                    let give_up = "UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'";
+                    query(give_up).bind(id).execute(db)?;
+                }
+            }
+            Self::Stop(stop) => {
+                let insert = query("INSERT INTO stops VALUES ($1, $2) ON CONFLICT DO NOTHING");
+                insert.bind(seller).json(&stop).execute(db)?;
+            }
+            Self::Proof(bundle) => {
+                if !key(id, Kind::Dispute).exists(db)? {
+                    key(id, Kind::Dispute).put(db, &[bundle])?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -154,31 +193,17 @@ impl Books {
         Ok(rows.into_iter().map(|(head, account)| (head.id, head.signed.0, account)).collect())
     }
 
-    /// Posts an entry to a deal's account. A settlement also gives up on the orders that have not ended.
-    pub(crate) async fn post(&self, id: B256, entry: Entry) -> Result<(), Error> {
-        let give_up =
-            query("UPDATE orders SET state = 'unanswered' WHERE deal = $1 AND state = 'pending'");
+    /// Makes all of `changes` to a deal, or none.
+    pub(crate) async fn change(&self, deal: &Agreed, changes: Vec<Change>) -> Result<(), Error> {
+        let (id, seller) = (deal.id, deal.terms().seller);
         self.db
-            .write(move |db| {
-                if post(db, id, entry)?.is_settled() {
-                    give_up.bind(id).execute(db)?;
-                }
-                Ok(())
-            })
+            .write(move |db| changes.into_iter().try_for_each(|change| change.make(db, id, seller)))
             .await
     }
 
     pub(crate) async fn set_pulse(&self, id: B256, pulse: &Pulse) -> Result<(), Error> {
         let update = query("UPDATE deals SET pulse = $2 WHERE id = $1").bind(id);
         self.db.execute(update.json(pulse)).await.map(drop)
-    }
-
-    /// Keeps the first bundle that proves a fault in a deal.
-    pub(crate) async fn add_dispute(&self, id: B256, bundle: &Bundle) -> Result<(), Error> {
-        let (key, bundle) = (key(id, Kind::Dispute), serde_json::to_vec(bundle)?);
-        self.db
-            .write(move |db| if key.exists(db)? { Ok(()) } else { key.put(db, &[bundle.into()]) })
-            .await
     }
 
     pub(crate) async fn dispute(&self, id: B256) -> Result<Option<Bundle>, Error> {

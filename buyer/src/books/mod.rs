@@ -13,7 +13,7 @@ use earnest_signed::Address;
 pub use self::records::{DealRecord, Records};
 pub(crate) use self::{
     calibrations::Measured,
-    deals::{Agreed, StoredDeal},
+    deals::{Agreed, Change, StoredDeal},
     orders::{OrderState, Placed},
 };
 use crate::error::Stop;
@@ -37,11 +37,6 @@ impl Books {
     pub(crate) async fn stop(&self, seller: Address) -> Result<Option<Stop>, Error> {
         let select = query("SELECT stop FROM stops WHERE seller = $1").bind(seller);
         Ok(self.db.fetch_optional(select).await?.map(|Json(stop)| stop))
-    }
-
-    pub(crate) async fn add_stop(&self, seller: Address, stop: &Stop) -> Result<(), Error> {
-        let insert = query("INSERT INTO stops VALUES ($1, $2) ON CONFLICT DO NOTHING");
-        self.db.execute(insert.bind(seller).json(stop)).await.map(drop)
     }
 
     pub(crate) async fn remove_stop(&self, seller: Address) -> Result<(), Error> {

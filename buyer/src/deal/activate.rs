@@ -15,6 +15,7 @@ use earnest_service::{Backoff, unix_time};
 
 use super::Deal;
 use crate::{
+    books::Change,
     context::Context,
     error::Error,
     life::{Entry, Event, Life, Room},
@@ -67,7 +68,7 @@ impl Deal {
             deposit += amount;
         }
         self.register().await?;
-        books.post(self.agreed.id, Entry::ToppedUp(deposit)).await?;
+        books.change(&self.agreed, vec![Change::Entry(Entry::ToppedUp(deposit))]).await?;
         self.raise(Event::Booked(Entry::ToppedUp(deposit)));
         Ok(())
     }

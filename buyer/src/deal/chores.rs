@@ -47,23 +47,19 @@ impl Deal {
     }
 
     async fn tick_until_settled(self: &Arc<Self>) {
-        // The start of the closing brings a tick of its own.
-        let mut closing = Some(Box::pin(self.reaches(Stage::Closing)));
+        let mut is_closing = false;
         loop {
-            match &mut closing {
-                Some(begins) => {
-                    if tokio::time::timeout(self.tick(), begins).await.is_ok() {
-                        closing = None;
-                    }
-                }
-                None => tokio::time::sleep(self.tick()).await,
+            // The start of the closing brings a tick of its own.
+            tokio::select! {
+                () = tokio::time::sleep(self.tick()) => {}
+                () = self.reaches(Stage::Closing), if !is_closing => is_closing = true,
             }
             match self.work_through(Event::Tick).await {
                 Ok(last) if self.read(|life| life.account().is_settled()) => {
                     return last.booked().await;
                 }
                 Ok(_) => {}
-                Err(cause) if closing.is_none() => {
+                Err(cause) if is_closing => {
                     tracing::warn!(%cause, "closing a deal failed, and will be tried again");
                 }
                 Err(cause) => {

@@ -5,6 +5,7 @@ use earnest_notary::client::{RulingError, request_ruling};
 
 use super::Deal;
 use crate::{
+    books::Change,
     error::Error,
     life::{ChainView, Event},
 };
@@ -43,7 +44,7 @@ impl Deal {
         let dossier = self.agreed.dossier(&self.context.inputs.trust.beacon, &pulse, &pool);
         match dossier.deficit(books.challenges(id, false).await?) {
             Ok(bundle) => {
-                if let Err(cause) = books.add_dispute(id, &bundle).await {
+                if let Err(cause) = books.change(&self.agreed, vec![Change::proof(&bundle)]).await {
                     tracing::error!(%cause, "the deficit's bundle is not stored");
                 }
                 Ok(Some(self.proof.get_or_init(|| bundle)))

@@ -26,7 +26,7 @@ use tokio::{
 };
 
 use crate::{
-    books::Agreed,
+    books::{Agreed, Change},
     context::Context,
     counterparty::Counterparty,
     error::Stop,
@@ -50,15 +50,8 @@ pub(crate) struct Deal {
 
 /// What is still to come of an event. Its writes go on if this is dropped.
 struct Aftermath {
-    writes: Option<JoinHandle<Option<()>>>,
+    writes: Option<JoinHandle<()>>,
     chores: Vec<Chore>,
-}
-
-/// An effect that waits on the books.
-enum Write {
-    Entry(Entry),
-    Release(u64),
-    Stop(Stop),
 }
 
 impl Deal {
@@ -135,14 +128,14 @@ impl Deal {
             (effects, life.account().stage.min(Stage::Closing))
         };
 
-        let (record, mut writes, mut chores) = (&self.seller.record, Vec::new(), Vec::new());
+        let (record, mut changes, mut chores) = (&self.seller.record, Vec::new(), Vec::new());
         for effect in effects {
             match effect {
-                Effect::Book(entry) => writes.push(Write::Entry(entry)),
-                Effect::Release(total) => writes.push(Write::Release(total)),
-                Effect::Stop(stop) => writes.push(self.impose(stop)),
+                Effect::Book(entry) => changes.push(Change::Entry(entry)),
+                Effect::Release(total) => changes.push(Change::Entry(Entry::Released(total))),
+                Effect::Stop(stop) => changes.push(self.impose(stop)),
                 Effect::Strike(reason) => {
-                    writes.extend(record.strike(&reason).map(|stop| self.impose(stop)))
+                    changes.extend(record.strike(&reason).map(|stop| self.impose(stop)))
                 }
                 Effect::ClearStrikes => record.clear_strikes(),
                 Effect::Do(chore) => chores.push(chore),
@@ -152,13 +145,13 @@ impl Deal {
         self.changed.notify_waiters();
 
         let writes =
-            (!writes.is_empty()).then(|| self.context.tasks.background(self.clone().write(writes)));
+            (!changes.is_empty()).then(|| self.context.tasks.finish(self.clone().write(changes)));
         Aftermath { writes, chores }
     }
 
-    fn impose(&self, stop: Stop) -> Write {
+    fn impose(&self, stop: Stop) -> Change {
         self.seller.record.impose(&stop);
-        Write::Stop(stop)
+        Change::Stop(stop)
     }
 
     fn publish(&self, stage: Stage) {
@@ -169,27 +162,20 @@ impl Deal {
         });
     }
 
-    /// Makes each write in turn, however long the books take to accept it.
-    async fn write(self: Arc<Self>, writes: Vec<Write>) {
-        let (books, id) = (&self.context.books, self.agreed.id);
-        for write in writes {
-            match write {
-                Write::Stop(stop) => {
-                    let seller = self.agreed.terms().seller;
-                    persist("booking the stop", || books.add_stop(seller, &stop)).await;
-                }
-                Write::Entry(entry) => {
-                    if let (Entry::Faulted, Some(proof)) = (entry, self.proof.get()) {
-                        persist("booking a bad receipt", || books.add_dispute(id, proof)).await;
-                    }
-                    persist("booking a change to a deal", || books.post(id, entry)).await;
-                }
-                Write::Release(total) => {
-                    let more = Usd(total.saturating_sub(self.read(|life| life.account().released)));
-                    persist("booking a release", || books.post(id, Entry::Released(total))).await;
-                    tracing::info!("the evidence confirms effort: {more} released");
-                    self.raise(Event::Booked(Entry::Released(total)));
-                }
+    /// Books one event's changes together, however long the books take to accept them.
+    async fn write(self: Arc<Self>, mut changes: Vec<Change>) {
+        if changes.iter().any(|change| matches!(change, Change::Entry(Entry::Faulted))) {
+            changes.extend(self.proof.get().map(Change::proof));
+        }
+        persist("booking a change to a deal", || {
+            self.context.books.change(&self.agreed, changes.clone())
+        })
+        .await;
+        for change in changes {
+            if let Change::Entry(release @ Entry::Released(total)) = change {
+                let more = Usd(total.saturating_sub(self.read(|life| life.account().released)));
+                tracing::info!("the evidence confirms effort: {more} released");
+                self.raise(Event::Booked(release));
             }
         }
     }

@@ -18,17 +18,6 @@ use crate::{
     reply::{Outlet, ReceiptId},
 };
 
-/// What stands between an order and its room.
-enum Obstacle {
-    /// Other orders of this deal.
-    Busy,
-    /// Other orders of any deal.
-    Budget,
-    Deposit,
-    Cap,
-    Over,
-}
-
 impl Deal {
     /// Orders an agent's request, after any challenges that the coin puts ahead of it. So the deal
     /// never has more orders in flight than the agent has calls.
@@ -91,50 +80,32 @@ impl Deal {
 
     /// Waits until the budget, the deposit and the tranche cap all have room.
     async fn reserve(self: &Arc<Self>, wanted: Wanted, max_price: u64) -> Result<Ticket, Error> {
-        loop {
-            let (changed, revised) = (self.changed.notified(), self.context.budget.revised());
-            let ending = match self.try_reserve(wanted, max_price)? {
-                Ok(ticket) => return Ok(ticket),
-                Err(Obstacle::Busy) => {
-                    changed.await;
-                    continue;
-                }
-                Err(Obstacle::Budget) => {
-                    tokio::select! { () = changed => {}, () = revised => {} }
-                    continue;
-                }
-                Err(Obstacle::Deposit) => {
-                    self.top_up(max_price).await?;
-                    continue;
-                }
-                Err(Obstacle::Cap) => Event::Filled,
-                Err(Obstacle::Over) => Event::Retired,
-            };
-            self.raise(ending);
-            return Err(Error::DealOver);
-        }
-    }
-
-    fn try_reserve(
-        &self,
-        wanted: Wanted,
-        max_price: u64,
-    ) -> Result<Result<Ticket, Obstacle>, Error> {
         let budget = &self.context.budget;
-        self.seller.record.check_not_stopped()?;
-        budget.afford(max_price)?;
-        let mut life = self.life.lock();
-        Ok(Err(match life.room(max_price, unix_time()) {
-            Room::Free if budget.reserve(max_price)? => {
-                return Ok(Ok(life.begin(wanted, max_price)));
+        loop {
+            let (changed, revised) = (self.changed.notified(), budget.revised());
+            self.seller.record.check_not_stopped()?;
+            budget.afford(max_price)?;
+            let room = {
+                let mut life = self.life.lock();
+                let room = life.room(max_price, unix_time());
+                if room == Room::Free && budget.reserve(max_price)? {
+                    return Ok(life.begin(wanted, max_price));
+                }
+                room
+            };
+            match room {
+                Room::Busy => changed.await,
+                Room::NoDeposit if !budget.would_wait(max_price) => self.top_up(max_price).await?,
+                // The budget is taken up by orders that may yet end for less.
+                Room::Free | Room::NoDeposit => {
+                    tokio::select! { () = changed => {}, () = revised => {} }
+                }
+                Room::Full | Room::Over => {
+                    self.raise(if room == Room::Full { Event::Filled } else { Event::Retired });
+                    return Err(Error::DealOver);
+                }
             }
-            Room::Free => Obstacle::Budget,
-            Room::NoDeposit if budget.would_wait(max_price) => Obstacle::Budget,
-            Room::NoDeposit => Obstacle::Deposit,
-            Room::Busy => Obstacle::Busy,
-            Room::Full => Obstacle::Cap,
-            Room::Over => Obstacle::Over,
-        }))
+        }
     }
 
     /// Signs the order, books it, and follows it until it has ended or stalled.

@@ -55,7 +55,8 @@ pub(crate) struct Account {
     pub(crate) challenges: u64,
 }
 
-/// A change to an account. Entries other than those about a fault can be posted in any order.
+/// A change to an account. A stage, a top-up, a release and a settlement can overtake each other and a
+/// sale, so none undoes another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Entry {
     Reached(Stage),

@@ -67,7 +67,7 @@ pub(crate) struct ChainView {
     pub(crate) time: u64,
 }
 
-/// What an event calls for, in the order that it is to be done.
+/// What an event calls for. Its writes are made together, and its chores in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     /// Write down an entry that has taken effect. Books that cannot be written then hold up nothing.

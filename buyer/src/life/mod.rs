@@ -237,7 +237,6 @@ impl Life {
         }
     }
 
-    /// The stop is booked first, since a restart raises it again only for a fault that is not booked.
     fn accuse(&mut self, stop: Stop, out: &mut Vec<Effect>) {
         out.push(Effect::Stop(stop));
         self.book(Entry::Faulted, out);
