@@ -202,6 +202,8 @@ codes! {
     NotFound = 404 "not-found",
     /// The body is over the seller's limit.
     TooLarge = 413 "too-large",
+    /// The body is compressed.
+    UnsupportedEncoding = 415 "unsupported-encoding",
     /// The caller is asking too often.
     RateLimited = 429 "rate-limited",
     /// A stock payment's transaction may yet be mined, so its credential is still good.

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use earnest_escrow::method::{Code, Refusal};
 use earnest_harness::InvalidManifest;
+use earnest_service::BadBody;
 
 /// Why a proxy did not start.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +42,16 @@ pub(crate) type Setback = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) fn unavailable(cause: impl Display) -> Refusal {
     tracing::error!(%cause, "a request could not be served");
     Code::Unavailable.because("the seller cannot reach its books or its chain")
+}
+
+pub(crate) fn bad_body(bad: BadBody) -> Refusal {
+    let code = match bad {
+        BadBody::Encoded(_) => Code::UnsupportedEncoding,
+        BadBody::TooLarge(_) => Code::TooLarge,
+        BadBody::Broken => Code::BadRequest,
+        BadBody::NoRoom => Code::RateLimited,
+    };
+    code.because(bad)
 }
 
 pub(crate) fn malformed(cause: impl ToString) -> Refusal {

@@ -12,9 +12,11 @@ use axum::{
 };
 use earnest_escrow::method::{self, Code, Issuer, Refusal, paths};
 use earnest_harness::{Manifest, delivery};
+use earnest_service::{check_body, read_body};
 
 use crate::{
     deals::{Deals, Delivery},
+    error::bad_body,
     http::{path, refuse},
     stock::{RECEIPTS, Rails},
 };
@@ -79,10 +81,7 @@ impl Shop {
         let route =
             route.ok_or_else(|| Code::NotFound.because("the manifest has no such route"))?;
         let limit = document.limits.request_bytes;
-        let too_large = || Code::TooLarge.because(format!("the body is larger than {limit} bytes"));
-        if earnest_service::declared_length(&head.headers) > limit {
-            return Err(too_large());
-        }
+        check_body(&head.headers, limit).map_err(bad_body)?;
 
         let credential =
             head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
@@ -102,7 +101,7 @@ impl Shop {
         let reference = payment.order.digest(self.manifest.domain()).to_string();
         let authorized = self.deals.authorize(payment).await?;
 
-        let body = earnest_service::read_body(body, limit).await.ok_or_else(too_large)?;
+        let body = read_body(&head.headers, body, limit, None).await.map_err(bad_body)?;
         let delivery = self.deals.sell(authorized, route.call(path, &head.headers, body)).await?;
         let receipt = mpp::Receipt::success(method::METHOD, reference).to_header().ok();
         Ok((receipt.map(|receipt| [(mpp::PAYMENT_RECEIPT_HEADER, receipt)]), deliver(delivery))

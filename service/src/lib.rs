@@ -19,10 +19,8 @@ mod visitors;
 
 use std::time::SystemTime;
 
-use axum::http::{HeaderMap, header};
-
 pub use self::{
-    body::read_body,
+    body::{BadBody, check_body, read_body},
     limits::Limits,
     metrics::{Reading, Traffic},
     monitor::{Check, HEALTH_PATH, METRICS_PATH, Monitor, Observed, READY_PATH},
@@ -34,14 +32,6 @@ pub use self::{
 
 /// What the paths of Earnest's own endpoints begin with. Any other path is a call.
 pub const OWN_PATHS: &str = "/earnest/";
-
-/// A request's `Content-Length`, or zero.
-pub fn declared_length(headers: &HeaderMap) -> usize {
-    headers
-        .get(header::CONTENT_LENGTH)
-        .and_then(|value| value.to_str().ok()?.parse().ok())
-        .unwrap_or(0)
-}
 
 /// Seconds since 1970.
 pub fn unix_time() -> u64 {

@@ -15,7 +15,7 @@ use axum::{
 };
 use earnest_harness::Unserved;
 use earnest_llm::{Api, MAX_BODY_BYTES, headers::retry_count, models};
-use earnest_service::Server;
+use earnest_service::{BadBody, Server, read_body};
 use earnest_signed::{B256, digest::sha256};
 use serde::Serialize;
 use subtle::ConstantTimeEq;
@@ -98,9 +98,11 @@ async fn call(State(buyer): State<Buyer>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
     let responder = Responder::of(path);
+    let body = match read_body(&head.headers, body, MAX_BODY_BYTES, None).await {
+        Ok(body) => body,
+        Err(bad) => return refuse_body(responder, bad),
+    };
     let bought = async {
-        let body = earnest_service::read_body(body, MAX_BODY_BYTES).await;
-        let body = body.ok_or(Unserved::TooLarge(MAX_BODY_BYTES))?;
         buyer.seller().record().check_not_stopped()?;
         let manifest = buyer.seller().manifest().await?;
         let route = manifest.document().route(head.method.as_str(), path);
@@ -112,6 +114,16 @@ async fn call(State(buyer): State<Buyer>, request: Request) -> Response {
             .await
     };
     bought.await.unwrap_or_else(|error| responder.error(error))
+}
+
+fn refuse_body(responder: Responder, bad: BadBody) -> Response {
+    let status = match bad {
+        BadBody::TooLarge(limit) => return responder.error(Unserved::TooLarge(limit).into()),
+        BadBody::Encoded(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        BadBody::Broken => StatusCode::BAD_REQUEST,
+        BadBody::NoRoom => StatusCode::TOO_MANY_REQUESTS,
+    };
+    responder.problem(status, "invalid_request_error", &bad.to_string())
 }
 
 async fn list_models(State(buyer): State<Buyer>) -> Response {

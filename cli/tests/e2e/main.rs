@@ -1,6 +1,7 @@
 //! Tests of whole processes, through the `earnest` binary and real sockets.
 
 mod agents;
+mod bodies;
 mod dashboard;
 mod demo;
 mod harness;

@@ -18,16 +18,16 @@ use axum::{
     http::{header, request::Parts},
     response::Response,
 };
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use earnest_escrow::{
     Escrow,
     method::{self, Code, Issuer, MAX_CREDENTIAL_BYTES, Refusal},
 };
-use earnest_harness::{Manifest, Unserved, manifest::Route};
+use earnest_harness::{Manifest, manifest::Route};
 use earnest_llm::Call;
 use earnest_money::Quote;
+use earnest_service::read_body;
 use earnest_signed::{Signer, digest};
-use futures_util::TryStreamExt;
 use mpp::{PaymentCredential, RootProvider, tempo::TempoChargeMethod};
 use tempo_alloy::{
     TempoNetwork,
@@ -39,7 +39,14 @@ use tokio::sync::Semaphore;
 
 use self::challenge::Challenges;
 pub(crate) use self::{answer::RECEIPTS, settle::Settler};
-use crate::{books::Books, config::Config, error::StartError, http, sales::Sales, tempo::Tempo};
+use crate::{
+    books::Books,
+    config::Config,
+    error::{StartError, bad_body},
+    http,
+    sales::Sales,
+    tempo::Tempo,
+};
 
 /// The stock method's name in a challenge.
 const METHOD: &str = "tempo";
@@ -140,8 +147,7 @@ impl Rails {
             return Err(Code::BadRequest.because("the request has several Authorization headers"));
         }
 
-        let limit = self.manifest.document().limits.request_bytes;
-        let body = self.read_unpaid(body, limit).await?;
+        let body = self.read_unpaid(head, body).await?;
         let call = route.call(http::path(head), &head.headers, body);
         let quote = self.manifest.quote(&call).map_err(|error| Code::BadRequest.because(error));
         let served = match (&credential, &quote) {
@@ -178,22 +184,10 @@ impl Rails {
         }
     }
 
-    async fn read_unpaid(&self, body: Body, limit: usize) -> Result<Bytes, Refusal> {
-        let (mut chunks, mut whole, mut held) = (body.into_data_stream(), BytesMut::new(), vec![]);
-        let read = async {
-            let broken = |_| Code::BadRequest.because("the body was cut short");
-            while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
-                if whole.len() + chunk.len() > limit {
-                    return Err(Code::TooLarge.because(Unserved::TooLarge(limit)));
-                }
-                let room = self.unpaid_bytes.try_acquire_many(chunk.len() as u32);
-                held.push(room.map_err(|_| Code::RateLimited.because("the seller is busy"))?);
-                whole.extend_from_slice(&chunk);
-            }
-            Ok(())
-        };
+    async fn read_unpaid(&self, head: &Parts, body: Body) -> Result<Bytes, Refusal> {
+        let limit = self.manifest.document().limits.request_bytes;
+        let read = read_body(&head.headers, body, limit, Some(&self.unpaid_bytes));
         let read = tokio::time::timeout(UNPAID_TIME, read).await;
-        read.map_err(|_| Code::BadRequest.because("the body came too slowly"))??;
-        Ok(whole.freeze())
+        read.map_err(|_| Code::BadRequest.because("the body came too slowly"))?.map_err(bad_body)
     }
 }
