@@ -19,6 +19,9 @@ pub const MAX_CREDENTIAL_BYTES: usize = 8 << 10;
 
 const CHALLENGE_MINUTES: u64 = 60;
 
+/// Where MPP keeps its problem types for sessions.
+const SESSION_TYPES: &str = "session/";
+
 /// The seller's endpoints besides its routes.
 pub mod paths {
     /// GET: the signed manifest.
@@ -153,6 +156,8 @@ pub struct Refusal {
     pub code: Code,
     /// Why, in words.
     pub detail: String,
+    /// How much a session's voucher falls short by.
+    pub required_top_up: Option<u64>,
 }
 
 macro_rules! codes {
@@ -169,8 +174,8 @@ macro_rules! codes {
                 match self { $(Self::$name => $status,)* }
             }
 
-            /// The last part of the problem's type.
-            pub fn name(self) -> &'static str {
+            /// The problem's type, below the base that its issuer gives it.
+            fn path(self) -> &'static str {
                 match self { $(Self::$name => $kind,)* }
             }
         }
@@ -208,26 +213,43 @@ codes! {
     RateLimited = 429 "rate-limited",
     /// A stock payment's transaction may yet be mined, so its credential is still good.
     Pending = 503 "settlement-pending",
-    /// A stock channel is closing, closed or unknown.
-    ChannelClosed = 410 "channel-closed",
     /// The seller cannot reach its books or its chain.
     Unavailable = 503 "unavailable",
+    /// A session's challenge is not the seller's, or has expired.
+    ChallengeNotFound = 402 "session/challenge-not-found",
+    /// A voucher is not signed by its channel's signer.
+    InvalidSignature = 402 "session/invalid-signature",
+    /// A voucher does not cover what its channel has spent, and the call.
+    InsufficientBalance = 402 "session/insufficient-balance",
+    /// A voucher is for more than its channel holds.
+    AmountExceedsDeposit = 402 "session/amount-exceeds-deposit",
+    /// The seller does not know the channel.
+    ChannelNotFound = 410 "session/channel-not-found",
+    /// The channel is closing or closed.
+    ChannelFinalized = 410 "session/channel-finalized",
 }
 
 impl Code {
     /// A refusal of this kind.
     pub fn because(self, detail: impl ToString) -> Refusal {
-        Refusal { code: self, detail: detail.to_string() }
+        Refusal { code: self, detail: detail.to_string(), required_top_up: None }
+    }
+
+    /// The last part of the problem's type.
+    pub fn name(self) -> &'static str {
+        self.path().trim_start_matches(SESSION_TYPES)
     }
 }
 
 impl Refusal {
-    /// As RFC 9457 problem details. The 402s are MPP's own types.
+    /// As RFC 9457 problem details. The 402s and a session's refusals are MPP's own types.
     pub fn to_problem(&self) -> PaymentErrorDetails {
         let (name, status) = (self.code.name(), self.code.status());
-        let problem = match status {
-            402 => PaymentErrorDetails::core(name),
-            _ => PaymentErrorDetails::new(format!("urn:earnest:problem/{name}")),
+        let problem = match self.code.path() {
+            path if status == 402 || path.starts_with(SESSION_TYPES) => {
+                PaymentErrorDetails::core(path)
+            }
+            path => PaymentErrorDetails::new(format!("urn:earnest:problem/{path}")),
         };
         problem.with_title(name.replace('-', " ")).with_status(status).with_detail(&self.detail)
     }

@@ -19,6 +19,9 @@ pub(crate) fn refuse(refusal: &Refusal, offers: &[PaymentChallenge]) -> Response
         [(header::CONTENT_TYPE, "application/problem+json"), (header::CACHE_CONTROL, "no-store")];
     let mut problem = serde_json::json!(refusal.to_problem());
     problem["error"] = Api::Chat.error_body(refusal.code.name(), &refusal.detail)["error"].take();
+    if let Some(amount) = refusal.required_top_up {
+        problem["requiredTopUp"] = amount.to_string().into();
+    }
     (status, offers, headers, Json(problem)).into_response()
 }
 

@@ -50,6 +50,10 @@ pub(crate) fn router(shop: Arc<Shop>) -> Router {
     let receipt = async |State(shop): State<Arc<Shop>>, Path(link): Path<String>| {
         shop.answer(shop.rails.receipt(&link).await)
     };
+    let discovery = async |State(shop): State<Arc<Shop>>| {
+        let cached = [(header::CACHE_CONTROL, "max-age=300")];
+        shop.answer(shop.rails.discovery().map(|document| (cached, Json(document))))
+    };
     Router::new()
         .route(
             paths::MANIFEST,
@@ -61,10 +65,7 @@ pub(crate) fn router(shop: Arc<Shop>) -> Router {
         .route(paths::CLOSES, message!(sign_close))
         .route(paths::INQUIRIES, post(inquiry))
         .route(&format!("{RECEIPTS}/{{link}}"), get(receipt))
-        .route(
-            "/openapi.json",
-            get(async |State(shop): State<Arc<Shop>>| Json(shop.rails.discovery())),
-        )
+        .route("/openapi.json", get(discovery))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .fallback(async |State(shop): State<Arc<Shop>>, request: Request| {
             shop.answer(shop.sell(request).await)

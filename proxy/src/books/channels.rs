@@ -43,6 +43,17 @@ pub(crate) struct Voucher {
     pub(crate) signature: Bytes,
 }
 
+impl Voucher {
+    pub(crate) fn covers(&self, needed: u64) -> Result<(), Refusal> {
+        if self.amount >= needed {
+            return Ok(());
+        }
+        let detail = format!("the voucher must be for at least {}", Usd(needed));
+        let required_top_up = Some(needed - self.amount);
+        Err(Refusal { code: Code::InsufficientBalance, detail, required_top_up })
+    }
+}
+
 impl Books {
     pub(crate) async fn note_channel(
         &self,
@@ -99,10 +110,8 @@ pub(super) fn reserve(
     if channel.state != ChannelStage::Open {
         return Ok(Err(channel_closed()));
     }
-    let needed = (channel.spent + channel.reserved).saturating_add(amount);
-    if voucher.amount < needed {
-        let detail = format!("the voucher must be for at least {}", Usd(needed));
-        return Ok(Err(Code::PaymentInsufficient.because(detail)));
+    if let Err(short) = voucher.covers((channel.spent + channel.reserved).saturating_add(amount)) {
+        return Ok(Err(short));
     }
     let (highest, signature) = match voucher.amount > channel.voucher {
         true => (voucher.amount, voucher.signature.clone()),
@@ -141,5 +150,5 @@ pub(super) fn bill(
 
 /// Tells a client to open another channel.
 pub(crate) fn channel_closed() -> Refusal {
-    Code::ChannelClosed.because("the channel is closing, closed or unknown")
+    Code::ChannelFinalized.because("the channel is closing or closed")
 }

@@ -39,6 +39,8 @@ pub(super) struct Issued {
     /// The digest of the one call that it is for.
     pub(super) call: Option<B256>,
     pub(super) expires: u64,
+    /// What its intent calls a challenge that has expired.
+    expired: Code,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +78,10 @@ impl Challenges {
     }
 
     pub(super) fn recognise(&self, echo: &ChallengeEcho) -> Result<Issued, Refusal> {
+        let (unknown, expired) = match echo.intent.as_str() {
+            SESSION => (Code::ChallengeNotFound, Code::ChallengeNotFound),
+            _ => (Code::InvalidChallenge, Code::PaymentExpired),
+        };
         let mut claimed = PaymentChallenge::new(
             &echo.id,
             &echo.realm,
@@ -86,7 +92,7 @@ impl Challenges {
         (claimed.expires, claimed.digest) = (echo.expires.clone(), echo.digest.clone());
         claimed.opaque.clone_from(&echo.opaque);
         if !claimed.verify(&self.secret) {
-            return Err(Code::InvalidChallenge.because("the challenge is not this seller's"));
+            return Err(unknown.because("the challenge is not this seller's"));
         }
 
         let request = echo.request.decode_value().map_err(malformed)?;
@@ -94,13 +100,13 @@ impl Challenges {
         if request["currency"] != json!(self.chain.token)
             || request["methodDetails"]["chainId"] != self.chain.id
         {
-            return Err(Code::InvalidChallenge.because("the challenge is for another token"));
+            return Err(unknown.because("the challenge is for another token"));
         }
         let amount = request["amount"].as_str().unwrap_or("").parse().map_err(malformed)?;
         let Opaque { call } =
             claimed.opaque.clone().unwrap_or_default().decode().map_err(malformed)?;
         let expires = claimed.expires_at().map_or(0, |time| time.unix_timestamp().unsigned_abs());
-        Ok(Issued { amount, call, expires })
+        Ok(Issued { amount, call, expires, expired })
     }
 
     /// A transfer is made before its call runs, so only a flat price can be charged.
@@ -166,7 +172,7 @@ impl Challenges {
 impl Issued {
     pub(super) fn check_live(&self) -> Result<(), Refusal> {
         if self.expires <= earnest_service::unix_time() {
-            return Err(Code::PaymentExpired.because("the challenge has expired"));
+            return Err(self.expired.because("the challenge has expired"));
         }
         Ok(())
     }

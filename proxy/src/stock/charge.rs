@@ -103,7 +103,7 @@ impl Rails {
             Ok(()) => {
                 self.books.note_charge(payment, Some(challenge.expires)).await.map_err(unavailable)
             }
-            Err(Refusal { code, detail }) if sent => {
+            Err(Refusal { code, detail, .. }) if sent => {
                 if self.books.note_charge(payment, None).await.map_err(unavailable)? {
                     return Err(code.because(format!("{detail}, so the payment is refunded")));
                 }

@@ -1,6 +1,6 @@
 //! MPP's discovery document. It is advice: the 402 for a request has its price.
 
-use earnest_escrow::method;
+use earnest_escrow::method::paths;
 use earnest_harness::{
     Manifest,
     manifest::{Document, Route},
@@ -14,24 +14,31 @@ use super::{
     challenge::{CHARGE, Challenges, SESSION},
 };
 
-/// OpenAPI for the manifest's routes, with the ways to pay for each.
-pub(super) fn openapi(manifest: &Manifest, challenges: &Challenges) -> Value {
-    let mut paths = json!({});
-    for route in manifest.document().routes() {
-        paths[&route.path][route.method.to_lowercase()] =
-            operation(manifest.document(), challenges, route);
+/// OpenAPI for the routes that the stock rails sell, if they sell any. The draft's schema allows no
+/// intent but `charge` and `session`, so only a 402 offers our own method.
+pub(super) fn openapi(manifest: &Manifest, challenges: &Challenges) -> Option<Value> {
+    let (document, mut paths) = (manifest.document(), Value::Null);
+    for route in document.routes() {
+        let offers = ways_to_pay(document, challenges, route);
+        if !offers.is_empty() {
+            paths[&route.path][route.method.to_lowercase()] = operation(document, route, offers);
+        }
     }
-    json!({
-        "openapi": "3.1.0",
-        "info": {"title": challenges.realm, "version": manifest.digest()},
-        "x-service-info": {"categories": ["ai"], "docs": {"apiReference": method::paths::MANIFEST}},
-        "paths": paths,
+    paths.is_object().then(|| {
+        json!({
+            "openapi": "3.1.0",
+            "info": {"title": challenges.realm, "version": manifest.digest()},
+            // The links in `x-service-info` must be absolute, and the proxy does not know its origin.
+            "externalDocs": {"description": "The signed manifest", "url": paths::MANIFEST},
+            "x-service-info": {"categories": ["ai"]},
+            "paths": paths,
+        })
     })
 }
 
-fn operation(document: &Document, challenges: &Challenges, route: &Route) -> Value {
+fn operation(document: &Document, route: &Route, offers: Vec<Value>) -> Value {
     let mut operation = json!({
-        "x-payment-info": {"offers": ways_to_pay(document, challenges, route)},
+        "x-payment-info": {"offers": offers},
         "responses": {
             "200": {"description": "The upstream's response"},
             "402": {"description": "Payment Required"},
@@ -56,17 +63,13 @@ fn ways_to_pay(document: &Document, challenges: &Challenges, route: &Route) -> V
     };
     let priced = prices.iter().any(|price| *price != Some(Usd(0)));
     let charged = prices.iter().flatten().any(|price| *price > Usd(0));
-    let ways = [
-        (config.charge && charged, METHOD, CHARGE),
-        (config.session && priced, METHOD, SESSION),
-        (true, method::METHOD, method::INTENT),
-    ];
+    let ways = [(config.charge && charged, CHARGE), (config.session && priced, SESSION)];
 
     // On a model's route, the amount depends on the body.
     let amount = route.price.map(|Usd(price)| price.to_string());
     let currency = challenges.chain.token;
-    let offer = |(_, method, intent)| json!({"method": method, "intent": intent, "amount": amount, "currency": currency});
-    ways.into_iter().filter(|(offered, ..)| *offered).map(offer).collect()
+    let offer = |(_, intent)| json!({"method": METHOD, "intent": intent, "amount": amount, "currency": currency});
+    ways.into_iter().filter(|(offered, _)| *offered).map(offer).collect()
 }
 
 fn example(api: Api, model: &str) -> Value {

@@ -122,8 +122,9 @@ impl Rails {
     }
 
     /// MPP's discovery document.
-    pub(crate) fn discovery(&self) -> serde_json::Value {
+    pub(crate) fn discovery(&self) -> Result<serde_json::Value, Refusal> {
         discovery::openapi(&self.manifest, &self.challenges)
+            .ok_or_else(|| Code::NotFound.because("nothing is sold on MPP's stock rails"))
     }
 
     /// Takes a request that our own method, whose `issuer` this is, has turned down with `refusal`.

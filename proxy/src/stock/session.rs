@@ -168,9 +168,7 @@ impl<'a> Session<'a> {
     async fn close(&self, challenge: &Issued) -> Result<Response, Refusal> {
         challenge.check_live()?;
         let voucher = self.voucher()?;
-        if voucher.amount < self.account().await?.spent {
-            return Err(Code::PaymentInsufficient.because("the voucher is below what is spent"));
-        }
+        voucher.covers(self.account().await?.spent)?;
         let state = self.state().await?;
         let closed = async {
             loop {
@@ -198,7 +196,7 @@ impl<'a> Session<'a> {
         // The books hold amounts as signed integers.
         if voucher > state.deposit.saturating_to::<i64>().unsigned_abs() {
             return Err(
-                Code::PaymentInsufficient.because("the voucher is for more than the deposit")
+                Code::AmountExceedsDeposit.because("the voucher is for more than the deposit")
             );
         }
         Ok(())
@@ -218,7 +216,7 @@ impl<'a> Session<'a> {
             chain,
         );
         if !signed.unwrap_or(false) {
-            return Err(Code::VerificationFailed.because("the voucher is not signed by the payer"));
+            return Err(Code::InvalidSignature.because("the voucher is not signed by the payer"));
         }
         Ok(Voucher { amount, signature })
     }
@@ -241,7 +239,8 @@ impl<'a> Session<'a> {
     }
 
     async fn account(&self) -> Result<Channel, Refusal> {
-        self.rails.books.channel(self.id).await.map_err(unavailable)?.ok_or_else(channel_closed)
+        let unknown = || Code::ChannelNotFound.because("the seller does not know the channel");
+        self.rails.books.channel(self.id).await.map_err(unavailable)?.ok_or_else(unknown)
     }
 
     async fn state(&self) -> Result<ChannelState, Refusal> {

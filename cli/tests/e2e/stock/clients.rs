@@ -64,13 +64,6 @@ async fn a_402_offers_each_rail_and_what_is_not_sold_gets_none() {
     assert_eq!(ways, ["tempo/charge", "tempo/session", "earnest/order"]);
     let digest = offers[0].digest.as_ref().unwrap();
     assert!(digest.ends_with(':') && mpp::body_digest::verify(digest, body.to_string().as_bytes()));
-    let discovery = stall.http.get(stall.url("/openapi.json")).send().await.unwrap();
-    let discovery: Value = discovery.json().await.unwrap();
-    let listed =
-        discovery["paths"][MESSAGES]["post"]["x-payment-info"]["offers"].as_array().unwrap();
-    assert!(
-        listed.iter().map(|way| &way["intent"]).eq(offers.iter().map(|way| way.intent.as_str()))
-    );
 
     let only = Answer::to(stall.post(CHAT, &body).header("accept-payment", "tempo/charge")).await;
     assert!(only.headers["www-authenticate"].contains("intent=\"charge\""));
@@ -88,6 +81,29 @@ async fn a_402_offers_each_rail_and_what_is_not_sold_gets_none() {
         assert!(refusal.0 == status && refusal.1.starts_with(message), "{refusal:?}");
     }
     assert_eq!(stall.market.upstream_calls(), 0);
+}
+
+#[tokio::test]
+async fn discovery_lists_only_what_its_drafts_schema_allows() {
+    let mut stall = Stall::start("").await;
+    let found = Answer::to(stall.http.get(stall.url("/openapi.json"))).await;
+    assert_eq!(found.headers["cache-control"], "max-age=300");
+    let document: Value = serde_json::from_str(&found.body).unwrap();
+    assert_eq!(document["x-service-info"], json!({"categories": ["ai"]}));
+    let currency = stall.escrow.token();
+    let offers = ["charge", "session"].map(
+        |intent| json!({"method": "tempo", "intent": intent, "amount": null, "currency": currency}),
+    );
+    // A free route has no offer, and a list of offers may not be empty.
+    let paths = document["paths"].as_object().unwrap();
+    assert!(paths.contains_key(MESSAGES) && !paths.contains_key("/v1/messages/count_tokens"));
+    for path in paths.values() {
+        assert_eq!(path["post"]["x-payment-info"], json!({"offers": offers}));
+    }
+
+    stall.restart(toml::toml! { charge = false session = false }).await;
+    let none = Answer::to(stall.http.get(stall.url("/openapi.json"))).await;
+    assert_eq!(none.error(), (404, "nothing is sold on MPP's stock rails".into()));
 }
 
 #[tokio::test]

@@ -23,7 +23,6 @@ use crate::support::{CHAT, MESSAGES, PRICE, request};
 
 /// What the seller suggests, at the flat price.
 const DEPOSIT: u64 = 20 * PRICE;
-const CLOSED: &str = "the channel is closing, closed or unknown";
 
 const METERED: &str = r#"
 [models.metered.rates]
@@ -144,15 +143,22 @@ async fn a_voucher_is_served_once_and_a_request_to_close_is_settled_unprompted()
     forged.payload["cumulativeAmount"] = (2 * PRICE).to_string().into();
     let mut elsewhere = stall.voucher(&opening, 2 * PRICE).await;
     elsewhere.payload["descriptor"]["operator"] = json!(stall.payer.address());
-    for (voucher, message) in [
-        (stall.voucher(&opening, PRICE).await, "the voucher must be for at least $0.002"),
-        (stall.voucher(&opening, DEPOSIT + 1).await, "the voucher is for more than the deposit"),
-        (forged, "the voucher is not signed by the payer"),
-        (elsewhere, "the channel's payee, token or operator is not the challenge's"),
+    let mut foreign = stall.voucher(&opening, 2 * PRICE).await;
+    foreign.challenge.id = "another seller's".into();
+    let unopened = stall.voucher(&stall.opening(&body).await, PRICE).await;
+    for (voucher, status, kind) in [
+        (stall.voucher(&opening, DEPOSIT + 1).await, 402, "session/amount-exceeds-deposit"),
+        (forged, 402, "session/invalid-signature"),
+        (elsewhere, 402, "verification-failed"),
+        (foreign, 402, "session/challenge-not-found"),
+        (unopened, 410, "session/channel-not-found"),
     ] {
-        let refusal = Answer::to(stall.paid(CHAT, &body, &voucher)).await.error();
-        assert_eq!(refusal, (402, message.into()));
+        Answer::to(stall.paid(CHAT, &body, &voucher)).await.assert_problem(status, kind);
     }
+    let short = stall.paid(CHAT, &body, &stall.voucher(&opening, PRICE + 1).await);
+    let short = Answer::to(short).await.assert_problem(402, "session/insufficient-balance");
+    assert_eq!(short["detail"], "the voucher must be for at least $0.002");
+    assert_eq!(short["requiredTopUp"], (PRICE - 1).to_string());
     assert_eq!(stall.market.upstream_calls(), 1);
 
     // Ten calls race for room for three.
@@ -171,7 +177,11 @@ async fn a_voucher_is_served_once_and_a_request_to_close_is_settled_unprompted()
     until(async || !stall.payouts().await.1.is_empty()).await;
     assert_eq!(stall.payouts().await, (vec![4 * PRICE], vec![DEPOSIT - 4 * PRICE]));
     let late = stall.paid(CHAT, &body, &stall.voucher(&opening, 10 * PRICE).await);
-    assert_eq!(Answer::to(late).await.error(), (410, CLOSED.into()));
+    Answer::to(late).await.assert_problem(410, "session/channel-finalized");
+
+    stall.restart(toml! { challenge_seconds = 0 }).await;
+    let expired = stall.paid(CHAT, &body, &stall.voucher(&opening, 10 * PRICE).await);
+    Answer::to(expired).await.assert_problem(402, "session/challenge-not-found");
 }
 
 #[tokio::test]
@@ -194,7 +204,7 @@ async fn neither_an_idle_channel_nor_an_endless_call_holds_up_the_money() {
     assert_eq!(running.unwrap().status(), 200);
     stall.request_close(&opening).await;
     let late = stall.paid(CHAT, &body, &stall.voucher(&opening, 3 * PRICE).await);
-    assert_eq!(Answer::to(late).await.error(), (410, CLOSED.into()));
+    Answer::to(late).await.assert_problem(410, "session/channel-finalized");
     assert_eq!(stall.payouts().await.0, [0; 0]);
 
     stall.rpc("evm_increaseTime", json!([10 * 60])).await;

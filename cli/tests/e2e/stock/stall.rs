@@ -185,6 +185,19 @@ impl Answer {
         (self.status, body["error"]["message"].as_str().unwrap().into())
     }
 
+    /// Asserts that it is one of MPP's problems, with a challenge if it is a 402, and returns it.
+    pub fn assert_problem(&self, status: u16, kind: &str) -> Value {
+        let problem: Value = serde_json::from_str(&self.body).unwrap();
+        assert_eq!(
+            problem["type"],
+            format!("https://paymentauth.org/problems/{kind}"),
+            "{problem}"
+        );
+        assert_eq!((self.error().0, &problem["status"]), (status, &json!(status)));
+        assert_eq!(self.headers.contains_key("www-authenticate"), status == 402);
+        problem
+    }
+
     pub fn payment_receipt(&self) -> mpp::Receipt {
         assert_eq!(self.status, 200, "{self:?}");
         assert_eq!(self.headers["cache-control"], "private");
