@@ -17,6 +17,9 @@ pub const INTENT: &str = "order";
 /// The longest `Authorization` header that is decoded. Ours is about 2 KB.
 pub const MAX_CREDENTIAL_BYTES: usize = 8 << 10;
 
+/// The most names in one message to [`paths::WANTED`].
+pub const MAX_WANTED_NAMES: usize = 32;
+
 const CHALLENGE_MINUTES: u64 = 60;
 
 /// Where MPP keeps its problem types for sessions.
@@ -36,6 +39,8 @@ pub mod paths {
     pub const INQUIRIES: &str = "/earnest/inquiries";
     /// POST a signed close: the seller's signature over it.
     pub const CLOSES: &str = "/earnest/closes";
+    /// POST a list of names: request features that the buyer wants, and the manifest refuses.
+    pub const WANTED: &str = "/earnest/wanted";
 }
 
 /// The `request` of a challenge: whom to pay, where, and for what.

@@ -22,6 +22,7 @@ mod stock;
 mod supplier;
 mod tempo;
 mod vet;
+mod wanted;
 
 use std::sync::Arc;
 

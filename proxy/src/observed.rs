@@ -32,6 +32,7 @@ impl Observed for Health {
             let mut readings = self.books.readings().await.unwrap_or_default();
             let running = self.sales.running();
             readings.push(Reading::new("earnest_proxy_orders", "Orders running here", running));
+            readings.extend(self.sales.wanted.readings());
             readings
         })
     }

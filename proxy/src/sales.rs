@@ -16,6 +16,7 @@ use crate::{
     books::Books,
     error::unavailable,
     fulfil::{Fulfil, Job, MAX_CALL, Sink, unpriced},
+    wanted::Wanted,
 };
 
 /// Runs calls that are paid for, and signs their receipts. Cheap to clone.
@@ -27,6 +28,8 @@ pub(crate) struct Sales {
     service: Arc<dyn Fulfil>,
     /// Calls in progress, which outlive the connections that brought them.
     running: TaskTracker,
+    /// What buyers asked for and could not be sold.
+    pub(crate) wanted: Wanted,
 }
 
 /// What pays for one call, and how the books record it: an order on a deal, or a stock payment.
@@ -75,7 +78,8 @@ impl Sales {
         books: Books,
         service: impl Fulfil,
     ) -> Self {
-        Self { manifest, signer, books, service: Arc::new(service), running: TaskTracker::new() }
+        let (running, wanted) = Default::default();
+        Self { manifest, signer, books, service: Arc::new(service), running, wanted }
     }
 
     /// Admits the call and starts it. If a copy is running, this first waits for that to end.

@@ -50,6 +50,9 @@ pub(crate) fn router(shop: Arc<Shop>) -> Router {
     let receipt = async |State(shop): State<Arc<Shop>>, Path(link): Path<String>| {
         shop.answer(shop.rails.receipt(&link).await)
     };
+    let wanted = async |State(shop): State<Arc<Shop>>, Json(names): Json<Vec<String>>| {
+        shop.answer(shop.deals.sales.wanted.report(&names).map(Json))
+    };
     let discovery = async |State(shop): State<Arc<Shop>>| {
         let cached = [(header::CACHE_CONTROL, "max-age=300")];
         shop.answer(shop.rails.discovery().map(|document| (cached, Json(document))))
@@ -64,6 +67,7 @@ pub(crate) fn router(shop: Arc<Shop>) -> Router {
         .route(paths::RELEASES, message!(take_release))
         .route(paths::CLOSES, message!(sign_close))
         .route(paths::INQUIRIES, post(inquiry))
+        .route(paths::WANTED, post(wanted))
         .route(&format!("{RECEIPTS}/{{link}}"), get(receipt))
         .route("/openapi.json", get(discovery))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))

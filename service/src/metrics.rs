@@ -29,17 +29,21 @@ pub struct Traffic {
 ///
 /// Its name follows Prometheus's conventions, which also give its kind: one that ends in `_total`
 /// only rises, and one with `_dollars` is read in millionths.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Reading {
-    name: &'static str,
-    help: &'static str,
+    options: Opts,
     value: u64,
 }
 
 impl Reading {
     /// A reading of `value`.
     pub fn new(name: &'static str, help: &'static str, value: u64) -> Self {
-        Self { name, help, value }
+        Self { options: Opts::new(name, help), value }
+    }
+
+    /// Tells it from other readings of its name. The caller must bound the label's values.
+    pub fn labelled(self, label: &'static str, value: &str) -> Self {
+        Self { options: self.options.const_label(label, value), ..self }
     }
 }
 
@@ -53,14 +57,15 @@ impl Traffic {
         let registry = Registry::new();
         registry.register(Box::new(self.requests.clone()))?;
         registry.register(Box::new(self.seconds.clone()))?;
-        for &Reading { name, help, value } in readings {
+        for Reading { options, value } in readings.iter().cloned() {
+            let name = &options.name;
             let value = value as f64 / if name.contains("_dollars") { 1e6 } else { 1.0 };
             if name.ends_with("_total") {
-                let counter = Counter::new(name, help)?;
+                let counter = Counter::with_opts(options)?;
                 counter.inc_by(value);
                 registry.register(Box::new(counter))?;
             } else {
-                let gauge = Gauge::new(name, help)?;
+                let gauge = Gauge::with_opts(options)?;
                 gauge.set(value);
                 registry.register(Box::new(gauge))?;
             }

@@ -22,3 +22,4 @@ mod stored;
 mod support;
 mod vectors;
 mod verify;
+mod wanted;
