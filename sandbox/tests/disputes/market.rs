@@ -16,7 +16,11 @@ use earnest_evidence::{
     item::Item,
     pool::{Pool, Schedule, nonce},
 };
-use earnest_harness::{Inspection, Legs, Manifest, Purchase, delivery, verify};
+use earnest_harness::{
+    Inspection, Legs, Manifest, Purchase, delivery,
+    graph::{Need, Task},
+    verify,
+};
 use earnest_leg::{Credential, NotaryLink, Prover, ProverConfig, UpstreamReply};
 use earnest_llm::Call;
 use earnest_money::Usd;
@@ -78,7 +82,10 @@ impl Market {
         let (buyer, seller) = (Signer::generate(), Signer::generate());
         let manifest =
             Manifest::sign(manifest(&roots, port, &link, notary), &DOMAIN, &seller).unwrap();
-        let prover = Prover::new(ProverConfig::new(link, manifest.roots().into())).unwrap();
+        // With no warm connections, a leg opens when it is asked for.
+        let config =
+            ProverConfig { max_warm: 0, ..ProverConfig::new(link, manifest.roots().into()) };
+        let prover = Prover::new(config).unwrap();
         let terms = Terms {
             buyer: buyer.address(),
             seller: seller.address(),
@@ -189,20 +196,36 @@ impl Market {
     /// Runs an order through the notary, and signs the receipt that is true of it.
     pub async fn sell(&self, call: Call, order: Signed<Order>) -> Purchase {
         let (quote, digest) = (self.manifest.quote(&call).unwrap(), order.digest(&DOMAIN));
+        // An honest seller would sign nothing for a late call.
+        let heedless = Order { deadline: u64::MAX, ..order.message.clone() };
         let mut inspection =
-            Inspection::new(&self.manifest, &call, quote, &order.message, digest).unwrap();
-        let task = inspection.task().unwrap();
-        let key = Credential::new(API_KEY.into()).unwrap();
-        let leg = match self.prover.call(&task.request, Some(&key)).await.unwrap() {
-            UpstreamReply::Attested(reply) => reply.into_leg().await.unwrap(),
-            refused => panic!("{refused:?}"),
-        };
-        let legs = Legs::from([(task.node, leg)]);
-        for step in delivery::steps(&legs) {
-            inspection.push(&step).unwrap();
+            Inspection::new(&self.manifest, &call, quote, &heedless, digest).unwrap();
+        let mut legs = Legs::default();
+        if let Some(task) = inspection.task() {
+            legs = self.prove(task).await;
+            for step in delivery::steps(&legs) {
+                inspection.push(&step).unwrap();
+            }
+        }
+        while let Some(graph) = inspection.graph()
+            && let [Need::Leg(task)] = &*graph.needs()
+        {
+            let leg = self.prove(Task::clone(task)).await;
+            graph.supply(&task.node, &mut leg.clone()).unwrap();
+            legs.merge(leg);
         }
         let (receipt, _) = inspection.receipt(digest, &legs).unwrap();
         Purchase { call, order, legs, receipt: self.seller.sign(&DOMAIN, receipt) }
+    }
+
+    async fn prove(&self, task: Task) -> Legs {
+        let key = Credential::new(API_KEY.into()).unwrap();
+        match self.prover.call(&task.request, Some(&key)).await.unwrap() {
+            UpstreamReply::Attested(reply) => {
+                Legs::from([(task.node, reply.into_leg().await.unwrap())])
+            }
+            refused => panic!("{refused:?}"),
+        }
     }
 }
 
@@ -212,7 +235,7 @@ fn item(n: u8) -> Item {
     Item { call, answer, grader: Grader::Number, salt: B256::repeat_byte(n) }
 }
 
-fn ask(prompt: &str) -> Call {
+pub fn ask(prompt: &str) -> Call {
     let body = json!({"model": SIMULATED, "messages": [{"role": "user", "content": prompt}]});
     Call::post("/v1/chat/completions", body.to_string())
 }
