@@ -96,15 +96,21 @@ impl Proxy {
             known: known.clone(),
             sales: sales.clone(),
         };
-        let notary = manifest.document().notaries[0].clone();
+        let notaries = manifest.document().notaries.clone();
         Ok(Self {
             health: Health {
                 books: books.clone(),
                 escrow: escrow.clone(),
-                notary,
+                notary: notaries[0].clone(),
                 sales: sales.clone(),
             },
-            collector: Collector { escrow, books, known, keep_prompts: config.keep_prompts },
+            collector: Collector {
+                escrow,
+                books,
+                known,
+                notaries,
+                keep_prompts: config.keep_prompts,
+            },
             settler: rails.settler(),
             shop: Arc::new(Shop { manifest, issuer, deals, rails }),
             sales,

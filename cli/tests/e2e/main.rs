@@ -2,6 +2,7 @@
 
 mod agents;
 mod bodies;
+mod collecting;
 mod dashboard;
 mod demo;
 mod harness;

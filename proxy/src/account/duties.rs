@@ -44,8 +44,14 @@ pub(crate) enum OfferDuty {
 impl Account {
     /// The steps to take, in order. If one fails, the later ones must not be taken: the contract
     /// takes a claim until it settles, so the seller never settles ahead of its own.
-    pub(crate) fn duties(&self, terms: &Terms, chain: &DealState, now: Now) -> Vec<Duty<'_>> {
-        let (mut duties, is_idle) = (Vec::new(), self.reserved == 0);
+    pub(crate) fn duties(
+        &self,
+        terms: &Terms,
+        chain: &DealState,
+        now: Now,
+        any_running: bool,
+    ) -> Vec<Duty<'_>> {
+        let (mut duties, is_all_billed) = (Vec::new(), self.reserved == 0);
         match chain.phase {
             Phase::Unopened => {}
             Phase::Open => {
@@ -53,7 +59,7 @@ impl Account {
                 if let Some(release) = self.release_adding_over(terms.trancheCap / 4, chain) {
                     duties.extend([Duty::Redeem(release), Duty::Withdraw]);
                 }
-                if now.local > terms.expiry && is_idle {
+                if now.local > terms.expiry && is_all_billed {
                     duties.push(Duty::RequestClose);
                 }
             }
@@ -62,12 +68,12 @@ impl Account {
                 if !chain.faulted {
                     duties.extend(self.claims(chain));
                 }
-                if now.chain >= chain.window_ends && is_idle {
+                if now.chain >= chain.window_ends && is_all_billed {
                     duties.push(Duty::Settle);
                 }
             }
-            Phase::Settled if is_idle => duties.extend([Duty::Withdraw, Duty::Archive]),
-            // An order that is still running would store its prompt after the deletion.
+            Phase::Settled if !any_running => duties.extend([Duty::Withdraw, Duty::Archive]),
+            // An order that is still running, even a free one, would store its prompt after the deletion.
             Phase::Settled => {}
         }
         duties

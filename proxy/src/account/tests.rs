@@ -224,6 +224,7 @@ struct Visit {
     account: Account,
     chain: DealState,
     now: Now,
+    any_running: bool,
 }
 
 fn assert_duties(phase: Phase, cases: &[(Change<Visit>, &[Duty])]) {
@@ -234,9 +235,11 @@ fn assert_duties(phase: Phase, cases: &[(Change<Visit>, &[Duty])]) {
             account: Account { reserved: 0, ..account() },
             chain: DealState { window_ends: NOW + 1, ..chain },
             now: Now { local: NOW, chain: NOW },
+            any_running: false,
         };
         change(&mut visit);
-        assert_eq!(visit.account.duties(&terms, &visit.chain, visit.now), *duties, "case {case}");
+        let Visit { account, chain, now, any_running } = visit;
+        assert_eq!(account.duties(&terms, &chain, now, any_running), *duties, "case {case}");
     }
 }
 
@@ -295,7 +298,7 @@ fn a_closing_deal_is_redeemed_and_proved_before_it_is_settled() {
 #[test]
 fn a_settled_deal_is_archived_once_nothing_runs_and_an_unseen_one_waits() {
     let archived: &[Duty] = &[Duty::Withdraw, Duty::Archive];
-    assert_duties(Phase::Settled, &[(|_| {}, archived), (|it| it.account.reserved = 1, &[])]);
+    assert_duties(Phase::Settled, &[(|_| {}, archived), (|it| it.any_running = true, &[])]);
     assert_duties(Phase::Unopened, &[(|it| it.now = Now { local: 2 * NOW, chain: 2 * NOW }, &[])]);
 
     let mut after = account();

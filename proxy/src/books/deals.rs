@@ -8,6 +8,8 @@ use earnest_signed::{B256, Release, Signed};
 use super::Books;
 use crate::error::unavailable;
 
+const ANY_RUNNING: &str = "SELECT 1 FROM orders WHERE state = 'running' AND deal = $1 LIMIT 1";
+
 impl Books {
     pub(crate) async fn add_deal(
         &self,
@@ -29,6 +31,10 @@ impl Books {
 
     pub(crate) async fn unsettled_deals(&self) -> Result<Vec<B256>, Error> {
         self.db.fetch_all(query("SELECT id FROM deals WHERE state <> 'settled'")).await
+    }
+
+    pub(crate) async fn any_running(&self, id: B256) -> Result<bool, Error> {
+        self.db.exists(query(ANY_RUNNING).bind(id)).await
     }
 
     /// Takes in a top-up or a close.
@@ -57,9 +63,8 @@ impl Books {
 
     /// Stops taking orders, if none is running and `total` is what was billed.
     pub(crate) async fn agree_close(&self, id: B256, total: u64) -> Result<(), Refusal> {
-        let running = query("SELECT 1 FROM orders WHERE state = 'running' AND deal = $1 LIMIT 1");
         let agreed = self.apply(id, move |account, db| {
-            Ok(account.agree_close(total, running.bind(id).exists(db)?))
+            Ok(account.agree_close(total, query(ANY_RUNNING).bind(id).exists(db)?))
         });
         agreed.await.map_err(unavailable)?
     }

@@ -67,7 +67,7 @@ impl Books {
     }
 
     /// Ends an order that `replica` is running: as sold, with a price and evidence, or else as
-    /// failed. False if it is not running there.
+    /// failed. False if it has ended in some other way, or runs elsewhere.
     pub(super) async fn end_order(
         &self,
         deal: B256,
@@ -90,7 +90,13 @@ impl Books {
         .bind(price)
         .json(&evidence.as_ref().map(|evidence| &evidence.request));
         self.apply(deal, move |account, db| {
-            let Some(max_price) = end.fetch_optional(db)? else { return Ok(false) };
+            let Some(max_price) = end.fetch_optional(db)? else {
+                // An earlier try may have been committed, and only its confirmation lost.
+                let ended = query(
+                    "SELECT 1 FROM orders WHERE deal = $1 AND number = $2 AND replica = $3 AND state = $4 AND price = $5",
+                );
+                return ended.bind(deal).bind(number).bind(replica).bind(name(state)).bind(price).exists(db);
+            };
             account.end_order(max_price, price);
             if let Some(evidence) = evidence {
                 evidence.put(db, deal, number)?;

@@ -6,6 +6,7 @@ mod unused;
 use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
 use earnest_escrow::Escrow;
+use earnest_harness::manifest::Notary;
 use earnest_service::unix_time;
 use earnest_signed::B256;
 use parking_lot::Mutex;
@@ -27,6 +28,8 @@ pub(crate) struct Collector {
     pub(crate) escrow: Escrow,
     pub(crate) books: Books,
     pub(crate) known: Arc<KnownDeals>,
+    /// The current manifest's.
+    pub(crate) notaries: Vec<Notary>,
     pub(crate) keep_prompts: bool,
 }
 
@@ -68,9 +71,10 @@ impl Collector {
         let deal = self.known.get(id).await?;
         let (chain, block_time) = self.known.read_chain(&deal).await?;
         // Read second, because the books take no more orders once they have seen a close.
+        let any_running = self.books.any_running(id).await?;
         let account = self.books.account(id).await?;
         let (terms, now) = (deal.terms(), Now { local: unix_time(), chain: block_time });
-        for duty in account.duties(terms, &chain, now) {
+        for duty in account.duties(terms, &chain, now, any_running) {
             match duty {
                 Duty::Redeem(release) => self.escrow.redeem(terms, release).await?,
                 Duty::Withdraw => self.escrow.withdraw_any().await?,

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicU64},
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
@@ -29,6 +29,8 @@ pub(crate) struct KnownDeals {
 pub(crate) struct KnownDeal {
     pub(crate) id: B256,
     pub(crate) agreement: SignedTerms,
+    /// What had been billed when a claim to a notary last proved nothing more.
+    pub(crate) claimed_in_vain: AtomicU64,
     /// The latest moment at which the books are known to have matched the chain.
     in_step: Mutex<Option<Instant>>,
 }
@@ -56,7 +58,8 @@ impl KnownDeals {
         let Some(agreement) = self.books.agreement(id).await.map_err(unavailable)? else {
             return Ok(None);
         };
-        let deal = Arc::new(KnownDeal { id, agreement, in_step: Mutex::new(None) });
+        let (claimed_in_vain, in_step) = Default::default();
+        let deal = Arc::new(KnownDeal { id, agreement, claimed_in_vain, in_step });
         Ok(Some(self.by_id.lock().entry(id).or_insert(deal).clone()))
     }
 
