@@ -1,6 +1,8 @@
 //! Tests of whole processes, through the `earnest` binary and real sockets.
 
 mod agents;
+mod bodies;
+mod collecting;
 mod dashboard;
 mod demo;
 mod harness;
@@ -21,3 +23,4 @@ mod stored;
 mod support;
 mod vectors;
 mod verify;
+mod wanted;
