@@ -11,6 +11,7 @@ const { TASK } = require("./model.cjs");
  * @typedef {{agent: string, model: string, prepare: (place: Place) => Launch}} Case
  */
 
+// The programs are run from their platforms' packages, because no install script has linked them.
 const PLATFORM = `linux-${process.arch}`;
 
 /** @type {(file: string, text: string) => void} */
@@ -21,7 +22,8 @@ function write(file, text) {
 
 /** @type {Case["prepare"]} */
 function claudeCode({ buyer, key, tools }) {
-  const claude = [`${tools}/node_modules/@anthropic-ai/claude-code-${PLATFORM}/claude`, "--permission-mode", "acceptEdits"];
+  // This mode is the default in a terminal, and adds to each request.
+  const claude = [`${tools}/node_modules/@anthropic-ai/claude-code-${PLATFORM}/claude`, "--permission-mode", "auto"];
   return {
     env: { ANTHROPIC_BASE_URL: buyer, ANTHROPIC_API_KEY: key, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" },
     commands: [

@@ -1,4 +1,4 @@
-// Runs every agent's task through a sandbox, with the audit off and then on. scripts/coding-agents starts this.
+// Runs every agent's task through a sandbox, unaudited, audited and refused. scripts/coding-agents starts this.
 
 const assert = require("node:assert/strict");
 const { execFileSync, spawn } = require("node:child_process");
@@ -15,6 +15,7 @@ const { OLD, NEW, model } = require("./model.cjs");
 const { writeShapes } = require("./shapes.cjs");
 
 /**
+ * @typedef {import("./agents.cjs").Case} Case
  * @typedef {{dir: string, buyer: string, key: string, stop: () => Promise<unknown>}} Sandbox
  * @typedef {import("./shapes.cjs").Request & {method?: string, status?: number, receipt?: string, reply?: string}} Call
  */
@@ -135,8 +136,9 @@ async function run([program, ...args], cwd, env) {
   return { ended: code ?? signal, out, all };
 }
 
-/** @type {(sandbox: Sandbox, calls: Call[], folder: string) => Promise<void>} */
-async function checkReceipts(sandbox, calls, folder) {
+/** @type {(sandbox: Sandbox, calls: Call[]) => Promise<void>} */
+async function checkReceipts(sandbox, calls) {
+  const folder = `${sandbox.dir}-receipts`;
   fs.mkdirSync(folder);
   for (const [index, { path, receipt }] of calls.entries()) {
     assert(receipt, `a call to ${path} has no receipt`);
@@ -147,8 +149,8 @@ async function checkReceipts(sandbox, calls, folder) {
 }
 
 /**
- * Has one agent do the task, throws if anything is wrong, and returns its calls.
- * @param {import("./agents.cjs").Case} it
+ * Gives one agent the task, in a fresh home.
+ * @param {Case} it
  * @param {Sandbox} sandbox
  */
 async function attempt(it, sandbox) {
@@ -172,18 +174,41 @@ async function attempt(it, sandbox) {
   }
   const calls = (await tap.calls()).filter(({ method }) => method === "POST");
   fs.writeFileSync(`${home}.jsonl`, calls.map((call) => `${JSON.stringify(call)}\n`).join(""));
+  return { ticket, results, calls, notes: fs.readFileSync(`${project}/notes.txt`, "utf8") };
+}
 
+/**
+ * A check throws if anything is wrong, and otherwise returns words for the report.
+ * @typedef {(outcome: Awaited<ReturnType<typeof attempt>>, sandbox: Sandbox) => Promise<string>} Check
+ */
+
+/** @type {(audited: boolean) => Check} */
+const finishes = (audited) => async ({ ticket, results, calls, notes }, sandbox) => {
   // Agents work around some refusals, by dropping a feature or a title, so each one counts as a failure.
   for (const { path, body, status, reply } of calls) {
     assert(status === 200, `${path} for ${body?.model} gave ${status ?? "no reply"}: ${reply}`);
   }
   for (const { ended, all } of results) assert(ended === 0, `it ended with ${ended}:\n${all.slice(-600)}`);
-  const notes = fs.readFileSync(`${project}/notes.txt`, "utf8");
   assert(notes === `ticket: ${ticket}\n${NEW}\n`, `the file holds ${JSON.stringify(notes)}`);
   assert(results[0].out.includes(ticket), `it answered ${JSON.stringify(results[0].out)}`);
-  await checkReceipts(sandbox, calls, `${home}/receipts`);
-  return calls;
+  await checkReceipts(sandbox, calls);
+  const { challenges, spent } = await ask(sandbox, "/earnest/status");
+  assert(audited ? challenges : !challenges, `the buyer asked ${challenges} questions of its own`);
+  return `${calls.length} receipts, ${challenges} challenges, $${(spent / 1e6).toFixed(2)}`;
+};
+
+/** @type {Check} */
+async function showsTheReason({ results: [{ all }] }) {
+  assert(all.includes("over the ceiling"), `it hid the buyer's reason, and said: ${all.trim().slice(-600)}`);
+  return "it showed the buyer's reason";
 }
+
+const ONE_OF_EACH = CASES.filter((it, index) => it.agent !== CASES[index - 1]?.agent);
+const ROUNDS = [
+  { round: "unaudited", cases: CASES, options: ["--no-audit"], check: finishes(false) },
+  { round: "audited", cases: CASES, options: [], check: finishes(true) },
+  { round: "refused", cases: ONE_OF_EACH, options: ["--no-audit", "--ceiling", "0.001"], check: showsTheReason },
+];
 
 async function main() {
   assert.deepEqual(Object.keys(os.networkInterfaces()), ["lo"], "the agents may run only where there is no network");
@@ -193,21 +218,19 @@ async function main() {
   const seen = {};
   let [tried, failed] = [0, 0];
 
-  for (const audited of [false, true]) {
-    for (const it of CASES) {
-      const name = `${it.agent} ${it.model} ${audited ? "audited" : "unaudited"}`;
+  for (const { round, cases, options, check } of ROUNDS) {
+    for (const it of cases) {
+      const name = `${it.agent} ${it.model} ${round}`;
       if (!new RegExp(process.env.ONLY ?? "").test(name)) continue;
       const began = Date.now();
       tried += 1;
       // Each has its own, so that its deals are shaped by its own requests.
-      const sandbox = await startSandbox(name.replace(/\W/g, "-"), audited ? upstream : [...upstream, "--no-audit"]);
+      const sandbox = await startSandbox(name.replace(/\W/g, "-"), [...upstream, ...options]);
       try {
-        const calls = await attempt(it, sandbox);
-        const { challenges, deals, spent } = await ask(sandbox, "/earnest/status");
-        assert(audited === challenges > 0, `the buyer asked ${challenges} questions of its own`);
-        if (!audited) (seen[it.agent] ??= []).push(...calls);
-        const cost = `${deals.length} deals, ${challenges} challenges, $${(spent / 1e6).toFixed(2)}`;
-        console.log(`ok      ${name}: ${calls.length} receipts, ${cost}, ${Math.round((Date.now() - began) / 1000)} s`);
+        const outcome = await attempt(it, sandbox);
+        const summary = await check(outcome, sandbox);
+        if (round === "unaudited") (seen[it.agent] ??= []).push(...outcome.calls);
+        console.log(`ok      ${name}: ${summary}, ${Math.round((Date.now() - began) / 1000)} s`);
       } catch (error) {
         failed += 1;
         console.log(`FAILED  ${name}: ${error instanceof Error ? error.message : error}`);
