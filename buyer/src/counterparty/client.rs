@@ -1,6 +1,9 @@
 //! Talking to the seller's proxy.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use earnest_escrow::method::{self, Demand, Payment, Refusal, paths};
@@ -10,6 +13,7 @@ use earnest_llm::Call;
 use earnest_signed::{Address, Inquiry, Signed};
 use http_body_util::{BodyExt, Limited};
 use mpp::PaymentChallenge;
+use parking_lot::Mutex;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::RwLock;
@@ -23,12 +27,16 @@ const MESSAGE_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest answer that is not a delivery: a manifest, escaped for JSON.
 const MAX_MESSAGE_BYTES: usize = 3 * MAX_MANIFEST_BYTES;
 
+/// How often, at most, a refused request makes the buyer look for a newer manifest.
+const REFRESH_PERIOD: Duration = Duration::from_secs(5);
+
 pub(crate) struct ProxyClient {
     http: Client,
     base: String,
     account: Address,
     trust: Trust,
     offer: RwLock<Option<Arc<Offer>>>,
+    refreshed: Mutex<Instant>,
 }
 
 /// A trusted manifest, and a challenge for it that every order reuses.
@@ -52,7 +60,8 @@ impl ProxyClient {
         let http =
             http.map_err(|error| Error::Config(format!("no HTTP client can be made: {error}")))?;
         let base = url.as_str().trim_end_matches('/').into();
-        Ok(Self { http, base, account, trust, offer: RwLock::default() })
+        let refreshed = Instant::now().into();
+        Ok(Self { http, base, account, trust, offer: RwLock::default(), refreshed })
     }
 
     /// What is on sale. The seller is asked only if nothing is known.
@@ -74,6 +83,19 @@ impl ProxyClient {
     /// Drops what is known, after a sign that the challenge or the manifest has changed.
     pub(crate) async fn forget_offer(&self) {
         *self.offer.write().await = None;
+    }
+
+    /// The manifest that the seller has now, unless it was asked just before or does not say.
+    pub(crate) async fn fresh_manifest(&self) -> Option<Manifest> {
+        {
+            let mut refreshed = self.refreshed.lock();
+            if refreshed.elapsed() < REFRESH_PERIOD {
+                return None;
+            }
+            *refreshed = Instant::now();
+        }
+        let offer = self.fetch_offer().await.ok()?;
+        Some(self.offer.write().await.insert(offer.into()).manifest.clone())
     }
 
     async fn fetch_offer(&self) -> Result<Offer, Error> {

@@ -2,13 +2,16 @@
 
 mod client;
 mod record;
+mod wanted;
 
 pub(crate) use self::{
     client::{ProxyClient, Undelivered},
     record::Record,
+    wanted::Wanted,
 };
 
 pub(crate) struct Counterparty {
     pub(crate) client: ProxyClient,
     pub(crate) record: Record,
+    pub(crate) wanted: Wanted,
 }

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use earnest_escrow::method::Code;
-use earnest_harness::Manifest;
+use earnest_escrow::method::{Code, paths};
+use earnest_harness::{Manifest, Unserved};
 use earnest_llm::{Call, headers::belongs_to_an_api};
 
 use super::{
@@ -22,7 +22,29 @@ const DEALS_PER_REQUEST: usize = 3;
 impl Seller {
     /// Prices a call under the latest manifest that is known.
     pub(crate) async fn price(&self, call: Call) -> Result<Priced, Error> {
-        self.price_under(&self.manifest().await?, call)
+        let mut priced = self.price_under(&self.manifest().await?, call.clone());
+        // The seller may have added what is missing, perhaps because it was wanted.
+        if let Err(Error::Unserved(Unserved::Model(..) | Unserved::NoPrice(_))) = priced
+            && let Some(manifest) = self.party.client.fresh_manifest().await
+        {
+            priced = self.price_under(&manifest, call);
+        }
+        if let Err(Error::Unserved(unserved)) = &priced {
+            self.report_wanted(unserved.features());
+        }
+        priced
+    }
+
+    /// Tells the seller the names of features that its manifest refuses, and nothing of the request.
+    fn report_wanted(&self, features: &[String]) {
+        let (party, names) = (self.party.clone(), self.party.wanted.news(features));
+        if !names.is_empty() {
+            self.context.tasks.background(async move {
+                if let Err(error) = party.client.tell::<()>(paths::WANTED, &names).await {
+                    tracing::debug!(%error, "the seller was not told what is wanted");
+                }
+            });
+        }
     }
 
     /// Starts on a deal for requests like `sample`, unless there is one.

@@ -97,7 +97,7 @@ async fn authenticate(State(api_key): State<ApiKey>, request: Request, next: Nex
 async fn call(State(buyer): State<Buyer>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-    let responder = Responder::of(path);
+    let responder = Responder::of(path).to_agent(&head.headers);
     let body = match read_body(&head.headers, body, MAX_BODY_BYTES, None).await {
         Ok(body) => body,
         Err(bad) => return refuse_body(responder, bad),

@@ -6,7 +6,7 @@ use axum::{
     Json,
     body::Body,
     extract::{State, rejection::JsonRejection},
-    http::{HeaderName, HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use earnest_escrow::method::Code;
@@ -26,7 +26,11 @@ const UNATTESTED: HeaderName = HeaderName::from_static("earnest-unattested");
 const SHOULD_RETRY: HeaderName = HeaderName::from_static(headers::SHOULD_RETRY);
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Responder(Api);
+pub(super) struct Responder {
+    api: Api,
+    /// Claude Code answers most refusals by trying other models, and shows only the last one's error.
+    tries_other_models: bool,
+}
 
 /// Buys one question, and answers with its receipt file.
 pub(super) async fn ask(
@@ -45,7 +49,12 @@ pub(super) async fn ask(
 
 impl Responder {
     pub(super) fn of(path: &str) -> Self {
-        Self(Api::for_errors_at(path))
+        Self { api: Api::for_errors_at(path), tries_other_models: false }
+    }
+
+    pub(super) fn to_agent(self, headers: &HeaderMap) -> Self {
+        let agent = headers.get(header::USER_AGENT).map(HeaderValue::as_bytes);
+        Self { tries_other_models: agent.is_some_and(|it| it.starts_with(b"claude-cli/")), ..self }
     }
 
     /// Fails only before the head. After it, a failure is an event that makes the SDK raise.
@@ -72,7 +81,7 @@ impl Responder {
                 Ok(Part::Body(events)) => Some((Ok::<_, Infallible>(events), Some(reply))),
                 Ok(_) => None,
                 Err(error) => {
-                    Some((Ok(self.0.error_events(classify(&error).1, &error.to_string())), None))
+                    Some((Ok(self.api.error_events(classify(&error).1, &error.to_string())), None))
                 }
             }
         });
@@ -83,6 +92,13 @@ impl Responder {
         let (status, code, retry) = classify(&error);
         let mut response = match error {
             Error::Upstream(unpriced) => unattested(unpriced),
+            // These two it shows at once.
+            error if self.tries_other_models && status == StatusCode::PAYMENT_REQUIRED => {
+                self.problem(status, "billing_error", &format!("{code}: {error}"))
+            }
+            error if self.tries_other_models && status == StatusCode::BAD_REQUEST => {
+                self.problem(StatusCode::FAILED_DEPENDENCY, code, &error.to_string())
+            }
             error => self.problem(status, code, &error.to_string()),
         };
         if let Some(retry) = retry {
@@ -95,7 +111,7 @@ impl Responder {
     }
 
     pub(super) fn problem(self, status: StatusCode, code: &str, message: &str) -> Response {
-        (status, Json(self.0.error_body(code, message))).into_response()
+        (status, Json(self.api.error_body(code, message))).into_response()
     }
 }
 

@@ -51,6 +51,16 @@ pub enum Unserved {
     Stored(String),
 }
 
+impl Unserved {
+    /// The request's features that the manifest neither allows nor prices.
+    pub fn features(&self) -> &[String] {
+        match self {
+            Self::NoPrice(NoPrice::Features(names)) => names,
+            _ => &[],
+        }
+    }
+}
+
 impl Manifest {
     /// Prices a call, if the manifest serves it.
     pub fn quote(&self, call: &Call) -> Result<Quote, Unserved> {

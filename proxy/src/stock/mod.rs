@@ -150,7 +150,10 @@ impl Rails {
 
         let body = self.read_unpaid(head, body).await?;
         let call = route.call(http::path(head), &head.headers, body);
-        let quote = self.manifest.quote(&call).map_err(|error| Code::BadRequest.because(error));
+        let quote = self.manifest.quote(&call).map_err(|unserved| {
+            self.sales.wanted.note(unserved.features());
+            Code::BadRequest.because(unserved)
+        });
         let served = match (&credential, &quote) {
             (Some(credential), _) => self.pay(credential, &call, &quote).await,
             // A request with no body only asks how to pay.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::{
-    rig::{refusal, with},
+    rig::{refusal, until, with},
     upstream::{DONE, Upstream, data, stream},
 };
 use crate::support::{CHAT, MESSAGES, Market, earnest, error_of, printed, receipt_id, request};
@@ -195,6 +195,39 @@ async fn a_refused_feature_is_named_to_the_agent_and_can_be_allowed() {
     );
     assert_eq!((market.upstream_calls(), market.status().await.deals.len()), (0, 0));
     assert_eq!(market.send(CHAT, &with(body, json!({"preset": null}))).await.status(), 200);
+}
+
+#[tokio::test]
+async fn the_seller_hears_what_is_wanted_and_a_running_buyer_notices_when_it_is_allowed() {
+    let body = with(request("hi", false), json!({"preset": "the buyer's own"}));
+    let mut market = Market::start("--no-audit --allow provider").await;
+    assert_eq!(market.send(CHAT, &body).await.status(), 400);
+    let log = || market.read_file(&Role::Proxy.log_file());
+    until(async || log().contains("preset")).await;
+    assert!(!log().contains("the buyer's own"));
+
+    let allowing = market.read_file("manifest.toml").replace("\"provider\"", "\"preset\"");
+    fs::write(market.dir().join("manifest.toml"), allowing).unwrap();
+    market.kill_and_revive(Role::Proxy).await;
+    until(async || market.send(CHAT, &body).await.status() == 200).await;
+}
+
+#[tokio::test]
+async fn claude_code_gets_refusals_in_the_forms_that_it_shows() {
+    let market = Market::start("--no-audit --budget 0.0001").await;
+    let send = async |agent, body: Value| {
+        let call = market.client().post(MESSAGES).header("user-agent", agent).json(&body);
+        refusal(call.send().await.unwrap()).await
+    };
+    let (plain, refused) = (request("hi", false), with(request("hi", false), json!({"x": 1})));
+    for (agent, body, status, kind) in [
+        ("claude-cli/2.1", &plain, 402, "billing_error"),
+        ("claude-cli/2.1", &refused, 424, "invalid_request_error"),
+        ("Anthropic/Python", &plain, 402, "earnest_budget"),
+        ("Anthropic/Python", &refused, 400, "invalid_request_error"),
+    ] {
+        assert_eq!(send(agent, body.clone()).await, (status, kind.into(), Some(false)));
+    }
 }
 
 #[tokio::test]
