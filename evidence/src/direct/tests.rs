@@ -17,11 +17,13 @@ fn beacon() -> (Chain, Pulse) {
 
 fn reply(item: &Item, grade: u8) -> RecordedReply {
     let text = format!("Answer: {}", if grade == b'1' { &item.answer } else { "-1" });
-    let body = json!({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]});
+    let reason = if grade == b'r' { "content_filter" } else { "stop" };
+    let body = json!({"choices": [{"message": {"content": text}, "finish_reason": reason}]});
     RecordedReply { streamed: false, body: body.to_string() }
 }
 
-/// An audit in which the endpoint, and any reference, pass at each `1` and fail at each `0`.
+/// An audit in which the endpoint, and any reference, pass at each `1`, fail at each `0`, and are
+/// refused by a filter at each `r`.
 fn audit(grades: &str, reference: Option<&str>) -> Record {
     let item = |n: u8| Item {
         call: Call::post("/v1/chat/completions", format!("{n}")),
@@ -73,6 +75,13 @@ fn an_endpoint_alone_is_held_to_the_plans_rates() {
     assert_eq!(finding(&audit("11111", None)), (AuditVerdict::NoEvidenceOfDeficit, None));
     assert_eq!(finding(&audit("000000", None)), (AuditVerdict::EffortDeficit, Some(3)));
     assert_eq!(finding(&audit("11111100000000", None)).0, AuditVerdict::EffortDeficit);
+}
+
+#[test]
+fn a_filters_refusal_is_evidence_of_nothing() {
+    let nothing = (AuditVerdict::NoEvidenceOfDeficit, None);
+    assert_eq!(finding(&audit(&"r".repeat(20), None)), nothing);
+    assert_eq!(finding(&audit(&"r".repeat(20), Some(&"1".repeat(20)))), nothing);
 }
 
 #[test]
