@@ -46,7 +46,7 @@ impl RunningCalls {
     pub fn log_responses(&self, line: Vec<u8>, log: &mut LogFile) -> Result<Vec<u8>, Error> {
         let (mut out, mut changed) = (Vec::new(), false);
         for message in messages(&line) {
-            let Some(params) = self.answered_by(message) else {
+            let Some(params) = self.answered_by(message).filter(|_| is_final(message)) else {
                 out.push(message.get().to_owned());
                 continue;
             };
@@ -69,6 +69,23 @@ impl RunningCalls {
         // The server numbers its own requests, so their ids say nothing of ours.
         method.is_none().then(|| self.0.lock().remove(&id.to_string()))?
     }
+}
+
+/// Whether a response is the tool's own, and not a request for more input or the handle of a task.
+fn is_final(response: &RawValue) -> bool {
+    #[derive(Deserialize)]
+    struct Response {
+        result: Outcome,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Outcome {
+        result_type: String,
+    }
+
+    // An error has no result, and a server before MCP 2026-07-28 gives no type.
+    let response = serde_json::from_str(response.get()).ok();
+    response.is_none_or(|Response { result }| result.result_type == "complete")
 }
 
 fn is_batch(line: &[u8]) -> bool {

@@ -5,7 +5,10 @@ use std::{fs, path::Path, process::Output};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::support::{EARNEST, earnest, printed};
+use crate::{
+    shell::Shell,
+    support::{EARNEST, earnest, printed},
+};
 
 /// Reads files through the shim, and returns each result.
 async fn read_files(dir: &Path, log: &str, paths: &[&str]) -> Vec<Value> {
@@ -98,4 +101,21 @@ async fn the_shim_exits_as_its_server_does_and_spares_a_file_that_is_not_a_log()
     fs::write(&log, "my notes").unwrap();
     assert_eq!(shim().await.status.code(), Some(2));
     assert_eq!(fs::read_to_string(&log).unwrap(), "my notes");
+}
+
+#[tokio::test]
+async fn a_result_that_asks_for_input_is_neither_stamped_nor_logged() {
+    let call = |id| json!({"id": id, "method": "tools/call", "params": {"name": "deploy"}});
+    let asks = r#"{"id": 1, "result": {"resultType": "input_required", "requestState": "a"}}"#;
+    let answers = json!({"id": 2, "result": {"resultType": "complete", "content": []}});
+    let mut shell = Shell::new();
+    let server = format!("read -r _; echo '{asks}'; read -r _; echo '{answers}'");
+    fs::write(shell.dir.join("server"), server).unwrap();
+    fs::write(shell.dir.join("calls"), format!("{}\n{}\n", call(1), call(2))).unwrap();
+
+    let said = shell.succeed("earnest shim --log log -- bash server <calls").await;
+    let (first, second) = said.split_once('\n').unwrap();
+    assert_eq!(first, asks);
+    assert!(second.contains("call id: "), "{second}");
+    assert_eq!(shell.read("log").lines().count(), 1);
 }
