@@ -6,7 +6,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use earnest_evidence::{calibrate::Profile, item::Item, pool_file};
-use earnest_harness::manifest::{read_roots, write_roots};
+use earnest_harness::manifest::{MAX_MANIFEST_BYTES, read_roots, write_roots};
 use serde::de::DeserializeOwned;
 
 /// The largest file that is read: a bundle at its limit.
@@ -14,10 +14,19 @@ const MAX_BYTES: u64 = earnest_evidence::dispute::MAX_BUNDLE_BYTES as u64;
 
 /// A file's text, in the encoding that its byte-order mark gives, and otherwise in UTF-8.
 pub fn text(path: &Path) -> anyhow::Result<String> {
+    text_within(path, MAX_BYTES)
+}
+
+/// The text of a manifest or of settings. Parsing TOML can take many times its size in memory.
+pub fn settings_text(path: &Path) -> anyhow::Result<String> {
+    text_within(path, MAX_MANIFEST_BYTES as u64)
+}
+
+fn text_within(path: &Path, limit: u64) -> anyhow::Result<String> {
     let read = || {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {MAX_BYTES} bytes");
+        File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= limit, "it is larger than {limit} bytes");
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!malformed, "it is not UTF-8 text");
         Ok(text.into_owned())
@@ -27,7 +36,7 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
 
 /// A TOML file's contents.
 pub fn toml<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
-    crate::settings::resolve(path, &text(path)?, Vec::new())
+    crate::settings::resolve(path, &settings_text(path)?, Vec::new())
 }
 
 /// A JSON file's contents.
@@ -66,7 +75,7 @@ pub fn load_dotenv() -> anyhow::Result<()> {
     let file = Path::new(".env");
     if file.is_file() {
         // The library's error would quote the line, with its secret.
-        dotenvy::from_read(text(file)?.as_bytes())
+        dotenvy::from_read(settings_text(file)?.as_bytes())
             .map_err(|_| anyhow!(".env has a line that is not NAME=value"))?;
     }
     Ok(())

@@ -30,7 +30,7 @@ pub fn read<T: DeserializeOwned>(file: &Path, role: &str, flags: &[Override]) ->
         let name = variable.strip_prefix(&prefix)?.to_lowercase().replace("__", ".");
         Some(Override::new(variable, &name, &value.to_string_lossy()))
     });
-    resolve(file, &files::text(file)?, variables.chain(flags.iter().cloned()).collect())
+    resolve(file, &files::settings_text(file)?, variables.chain(flags.iter().cloned()).collect())
 }
 
 /// Reads `text`, which is from `file`. An error gives only a line's number, as it may hold a secret.

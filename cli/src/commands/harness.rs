@@ -17,7 +17,7 @@ pub enum Command {
 }
 
 pub fn run(Command::Check { manifest }: Command) -> anyhow::Result<ExitCode> {
-    match Document::parse(&files::text(&manifest)?) {
+    match Document::parse(&files::settings_text(&manifest)?) {
         Ok(document) => {
             print!("{}", document.mermaid());
             Ok(ExitCode::SUCCESS)

@@ -31,7 +31,7 @@ pub async fn run(service: Service) -> anyhow::Result<ExitCode> {
 
 /// The text of the manifest that the settings name, and what it says.
 pub fn read_manifest(config: &Config) -> anyhow::Result<(String, Document)> {
-    let text = files::text(&config.manifest)?;
+    let text = files::settings_text(&config.manifest)?;
     let document = Document::parse(&text).with_context(|| config.manifest.display().to_string())?;
     Ok((text, document))
 }

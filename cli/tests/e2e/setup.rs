@@ -233,3 +233,20 @@ async fn a_file_that_cannot_be_right_is_refused_before_any_connection() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn a_huge_settings_file_or_manifest_is_refused_within_a_gigabyte() {
+    let (mut shell, _) = shell_with_provider();
+    shell.succeed(&presets("openai", "tempo-testnet")).await;
+    fs::write(shell.dir.join("huge.toml"), format!("a = [{}]", "1,".repeat(10 << 20))).unwrap();
+    for command in [
+        "notary --config huge.toml",
+        "buyer --config huge.toml",
+        "proxy --config huge.toml",
+        "proxy --set manifest=huge.toml",
+        "harness check huge.toml",
+    ] {
+        let refusal = shell.refuse(&format!("ulimit -d 1000000; earnest {command}")).await;
+        assert!(refusal.contains("huge.toml: it is larger than 1048576 bytes"), "{refusal}");
+    }
+}
