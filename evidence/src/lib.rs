@@ -28,6 +28,7 @@ pub mod heartwood;
 pub mod item;
 pub mod pool;
 pub mod pool_file;
+pub mod public_roots;
 pub mod screen;
 pub mod shuffle;
 pub mod trust;

@@ -8,7 +8,7 @@ use earnest_leg::SealKey;
 use earnest_signed::{Address, Domain};
 use serde::{Deserialize, Serialize};
 
-use crate::beacon::Chain;
+use crate::{beacon::Chain, public_roots};
 
 /// A trust file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Trust {
     pub notaries: Vec<TrustedNotary>,
     /// The servers that a seller may call, each with its exact path prefix.
     pub upstreams: Vec<Origin>,
-    /// Whether Mozilla's root certificates count.
+    /// Whether the [public root certificates](public_roots) count.
     pub public_roots: bool,
     /// Further root certificates, in PEM.
     #[serde(default)]
@@ -69,8 +69,8 @@ impl Trust {
         }
         let own = read_roots(&self.roots)
             .map_err(|_| Failure::new(Check::Trust, "the trust file's roots are not PEM"))?;
-        let public = if self.public_roots { webpki_root_certs::TLS_SERVER_ROOT_CERTS } else { &[] };
-        if !manifest.roots().iter().all(|root| own.contains(root) || public.contains(root)) {
+        let counts = |root| own.contains(root) || self.public_roots && public_roots::contains(root);
+        if !manifest.roots().iter().all(counts) {
             return Err(untrusted("one of the manifest's root certificates"));
         }
         Ok(())
