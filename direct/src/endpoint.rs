@@ -8,7 +8,9 @@ use std::{
 };
 
 use earnest_evidence::direct::RecordedReply;
-use earnest_llm::{Api, Call, Completion, MAX_BODY_BYTES, headers::KeyHeader, without_version};
+use earnest_llm::{
+    Api, Call, Completion, MAX_BODY_BYTES, headers::KeyHeader, path_after, without_version,
+};
 use earnest_service::Backoff;
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Certificate, Client, StatusCode, header};
@@ -31,7 +33,7 @@ const MIN_SECRET_BYTES: usize = 12;
 /// An LLM API at a URL.
 pub struct Endpoint {
     http: Client,
-    base: String,
+    url: Url,
     key: Key,
     input_tokens: AtomicU64,
     output_tokens: AtomicU64,
@@ -114,16 +116,16 @@ impl Endpoint {
         };
         Ok(Self {
             http: builder.connect_timeout(CONNECT_TIMEOUT).build()?,
-            base: without_version(url.as_str()).into(),
+            url: url.clone(),
             key,
             input_tokens: AtomicU64::default(),
             output_tokens: AtomicU64::default(),
         })
     }
 
-    /// The URL, without the API's version.
+    /// The URL, without a closing `/v1`.
     pub fn base(&self) -> &str {
-        &self.base
+        without_version(self.url.as_str())
     }
 
     /// A complete reply to `call`, as it came and as it reads.
@@ -133,7 +135,9 @@ impl Endpoint {
         loop {
             match self.ask_once(call).await {
                 Err(cause) if cause.is_transient() && retries < RETRIES => retries += 1,
-                answer => return answer.map_err(|cause| NoReply { url: self.base.clone(), cause }),
+                answer => {
+                    return answer.map_err(|cause| NoReply { url: self.base().into(), cause });
+                }
             }
             backoff.wait().await;
         }
@@ -172,7 +176,8 @@ impl Endpoint {
         api: Api,
         call: &Call,
     ) -> Result<(StatusCode, RecordedReply), Box<dyn Error + Send + Sync>> {
-        let request = self.http.post(format!("{}{}", self.base, call.path));
+        let path = path_after(self.url.as_str(), &call.path);
+        let request = self.http.post(format!("{}{path}", self.base()));
         let request = call.headers.iter().fold(request, |it, (name, value)| it.header(name, value));
         let KeyHeader { name, prefix } = api.key_header();
         let mut key = header::HeaderValue::try_from(format!("{prefix}{}", self.key.secret))?;

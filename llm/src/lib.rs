@@ -28,6 +28,6 @@ pub use self::{
     contained::NotSelfContained,
     edit::{Stencil, Template, with_stream_usage},
     prompt::{Prompt, TokenLimit},
-    provider::{Provider, without_version},
+    provider::{Provider, holds_version, path_after, without_version},
     reader::{Event, EventKind, Incomplete, Reader},
 };
