@@ -43,7 +43,7 @@ impl Escrow {
         })?;
         Ok(Self {
             domain: Domain { chain_id: wallet.chain_id(), contract },
-            wallet,
+            wallet: wallet.paying_fees_in(token),
             token,
             params: params.into(),
         })
@@ -51,6 +51,7 @@ impl Escrow {
 
     /// Deploys a new escrow for the six-decimal `token`. The deployer gets no power over it.
     pub async fn deploy(wallet: Wallet, token: Address, params: Params) -> Result<Self, Error> {
+        let wallet = wallet.paying_fees_in(token);
         let arguments = abi::constructorCall { dollar: token, chosen: params.into() }.abi_encode();
         let contract = wallet.deploy([&abi::BYTECODE[..], &arguments].concat().into()).await?;
         Ok(Self { domain: Domain { chain_id: wallet.chain_id(), contract }, wallet, token, params })
@@ -69,6 +70,11 @@ impl Escrow {
     /// The one token that the escrow holds.
     pub fn token(&self) -> Address {
         self.token
+    }
+
+    /// The key that acts, which on Tempo pays its fees in the escrow's token.
+    pub fn wallet(&self) -> &Wallet {
+        &self.wallet
     }
 
     /// The account that acts.

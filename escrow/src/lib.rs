@@ -8,6 +8,7 @@ mod client;
 mod error;
 pub mod method;
 mod state;
+mod transaction;
 mod wallet;
 
 pub use self::{

@@ -3,27 +3,28 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use alloy::{
-    consensus::{SignableTransaction, Transaction, TxEip1559, TxEnvelope},
-    eips::{BlockNumberOrTag, Encodable2718},
-    network::TxSignerSync,
-    primitives::{Bytes, TxKind},
+    eips::BlockNumberOrTag,
+    primitives::{Bytes, TxKind, U256},
     providers::{Provider, RootProvider},
-    rpc::{
-        client::RpcClient,
-        types::{TransactionReceipt, TransactionRequest},
-    },
+    rpc::{client::RpcClient, types::TransactionRequest},
     signers::local::PrivateKeySigner,
     sol_types::SolCall,
     transports::http::reqwest,
 };
 use earnest_signed::{Address, B256, Signer};
+use serde::de::IgnoredAny;
+use tempo_alloy::primitives::is_tip20_prefix;
 use tokio::{
     sync::{Mutex, MutexGuard},
     time::{Instant, sleep, timeout},
 };
 use url::Url;
 
-use crate::{Error, Revert};
+use crate::{
+    Error, Revert,
+    abi::Token,
+    transaction::{Bid, Mined, Transaction, Unsigned},
+};
 
 const RPC_TIMEOUT: Duration = Duration::from_secs(10);
 const MINING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,10 +35,17 @@ const REBROADCAST: Duration = Duration::from_secs(1);
 const NONCE_TRIES: u32 = 4;
 /// Two new storage slots on Tempo: a balance that is emptied after the estimate costs that much more to refill.
 const GAS_HEADROOM: u64 = 550_000;
+/// Enough for the dearest action but a deployment, with its headroom.
+const ACTION_GAS: u64 = 1_700_000;
+/// Tempo prices gas in 10^-18 of a dollar, and its tokens count millionths.
+const FEE_UNITS_PER_MILLIONTH: u64 = 1_000_000_000_000;
 
 /// A key on a chain. Clones share one queue of transactions, so make one for each key and clone it.
 #[derive(Clone)]
-pub struct Wallet(Arc<Inner>);
+pub struct Wallet {
+    inner: Arc<Inner>,
+    fee_token: Option<Address>,
+}
 
 struct Inner {
     node: RootProvider,
@@ -48,17 +56,10 @@ struct Inner {
     pending: Mutex<Option<Bid>>,
 }
 
-/// What a transaction offers for a nonce.
-#[derive(Clone, Copy)]
-struct Bid {
-    nonce: u64,
-    max_fee: u128,
-    tip: u128,
-}
-
 /// The right to send the wallet's next transactions.
 pub(crate) struct Turn<'a> {
     wallet: &'a Inner,
+    fee_token: Option<Address>,
     pending: MutexGuard<'a, Option<Bid>>,
 }
 
@@ -83,22 +84,44 @@ impl Wallet {
         let key = PrivateKeySigner::from_bytes(&signer.secret().into())
             .expect("a signer holds a valid key");
         let chain_id = node.get_chain_id().await?;
-        Ok(Self(Arc::new(Inner { node, key, chain_id, mining_timeout, pending: Mutex::default() })))
+        let inner = Inner { node, key, chain_id, mining_timeout, pending: Mutex::default() };
+        Ok(Self { inner: inner.into(), fee_token: None })
+    }
+
+    /// Pays fees in `token`, if that is one of Tempo's. Where the account holds too little of it,
+    /// or Tempo takes no fees in it, the chain chooses: pathUSD, unless the account has set another.
+    pub fn paying_fees_in(self, token: Address) -> Self {
+        Self { fee_token: is_tip20_prefix(token).then_some(token), ..self }
+    }
+
+    /// The token that pays fees, unless the chain's own coin does.
+    pub fn fee_token(&self) -> Option<Address> {
+        self.fee_token
+    }
+
+    /// Whether the account holds enough of that token or coin for any one action, at today's price.
+    pub async fn can_pay_a_fee(&self) -> Result<bool, Error> {
+        let cost = self.inner.bid().await?.cost(ACTION_GAS);
+        match self.fee_token {
+            _ if cost.is_zero() => Ok(true),
+            Some(token) => self.inner.holds(token, cost).await,
+            None => Ok(self.inner.node.get_balance(self.address()).await? >= cost),
+        }
     }
 
     /// The key's account.
     pub fn address(&self) -> Address {
-        self.0.key.address()
+        self.inner.key.address()
     }
 
     /// The chain's EIP-155 id.
     pub fn chain_id(&self) -> u64 {
-        self.0.chain_id
+        self.inner.chain_id
     }
 
     /// The Unix time of the latest block.
     pub async fn now(&self) -> Result<u64, Error> {
-        let block = self.0.node.get_block_by_number(BlockNumberOrTag::Latest).await?;
+        let block = self.inner.node.get_block_by_number(BlockNumberOrTag::Latest).await?;
         Ok(block
             .ok_or_else(|| Error::Unavailable("it has no latest block".into()))?
             .header
@@ -107,9 +130,7 @@ impl Wallet {
 
     /// Calls a view of `contract` at the latest block.
     pub async fn read<C: SolCall>(&self, contract: Address, call: C) -> Result<C::Return, Error> {
-        let request = TransactionRequest::default().to(contract).input(call.abi_encode().into());
-        let output = self.0.node.call(request).latest().await?;
-        C::abi_decode_returns_validate(&output).map_err(|_| Error::WrongContract(contract))
+        self.inner.read(contract, call).await
     }
 
     /// Calls `contract` in a transaction, and waits until it is mined.
@@ -124,10 +145,10 @@ impl Wallet {
     }
 
     pub(crate) async fn turn(&self) -> Result<Turn<'_>, Error> {
-        let pending = timeout(QUEUE_TIMEOUT, self.0.pending.lock())
+        let pending = timeout(QUEUE_TIMEOUT, self.inner.pending.lock())
             .await
             .map_err(|_| Error::Unavailable("earlier transactions are still waiting".into()))?;
-        Ok(Turn { wallet: &self.0, pending })
+        Ok(Turn { wallet: &self.inner, fee_token: self.fee_token, pending })
     }
 }
 
@@ -148,16 +169,22 @@ impl Turn<'_> {
 
     /// Gets a transaction to the node. A command shares its key with a running proxy or buyer, so
     /// if that has just taken the nonce, the next one is tried.
-    async fn submit(&mut self, to: TxKind, input: &Bytes) -> Result<TxEnvelope, Error> {
+    async fn submit(&mut self, to: TxKind, input: &Bytes) -> Result<Transaction, Error> {
         let (wallet, mut tries) = (self.wallet, 1);
         loop {
             let (gas, bid) = tokio::try_join!(wallet.simulate(to, input), wallet.bid())?;
             let bid = self.pending.map_or(bid, |earlier| bid.replacing(earlier));
-            let transaction = wallet.sign(to, input.clone(), gas.saturating_add(GAS_HEADROOM), bid);
+            let (chain_id, gas_limit) = (wallet.chain_id, gas.saturating_add(GAS_HEADROOM));
+            let unsigned = Unsigned { chain_id, to, input: input.clone(), gas_limit, bid };
+            let fee_token = match self.fee_token {
+                Some(token) if wallet.holds(token, bid.cost(gas_limit)).await? => Some(token),
+                _ => None,
+            };
 
             // Noted before sending, since the caller may drop this future at any moment.
             let earlier = self.pending.replace(bid);
-            let Err(refusal) = wallet.broadcast(&transaction).await else { return Ok(transaction) };
+            let (transaction, sent) = wallet.offer(&unsigned, fee_token).await;
+            let Err(refusal) = sent else { return Ok(transaction) };
             *self.pending = earlier;
             // No retry while an earlier transaction of ours is pending: it may have taken the nonce
             // and made the same call.
@@ -169,15 +196,15 @@ impl Turn<'_> {
         }
     }
 
-    async fn transact(&mut self, to: TxKind, input: Bytes) -> Result<TransactionReceipt, Error> {
+    async fn transact(&mut self, to: TxKind, input: Bytes) -> Result<Mined, Error> {
         let wallet = self.wallet;
         let transaction = self.submit(to, &input).await?;
         let mined = timeout(wallet.mining_timeout, wallet.mined(&transaction)).await;
-        let receipt = mined.ok().flatten().ok_or(Error::Unknown(*transaction.tx_hash()))?;
+        let receipt = mined.ok().flatten().ok_or(Error::Unknown(transaction.hash))?;
         *self.pending = None;
-        tracing::debug!(hash = %receipt.transaction_hash, gas = receipt.gas_used, "transaction mined");
+        tracing::debug!(hash = %receipt.transaction_hash, gas = %receipt.gas_used, "transaction mined");
 
-        if receipt.status() {
+        if receipt.succeeded() {
             return Ok(receipt);
         }
         // Another transaction got in first. A receipt gives no reason, but a second simulation does.
@@ -189,6 +216,17 @@ impl Turn<'_> {
 }
 
 impl Inner {
+    async fn read<C: SolCall>(&self, contract: Address, call: C) -> Result<C::Return, Error> {
+        let request = TransactionRequest::default().to(contract).input(call.abi_encode().into());
+        let output = self.node.call(request).latest().await?;
+        C::abi_decode_returns_validate(&output).map_err(|_| Error::WrongContract(contract))
+    }
+
+    async fn holds(&self, token: Address, fee: U256) -> Result<bool, Error> {
+        let held = self.read(token, Token::balanceOfCall { account: self.key.address() }).await?;
+        Ok(held >= fee.div_ceil(U256::from(FEE_UNITS_PER_MILLIONTH)))
+    }
+
     /// The gas that the call needs, or the reason that it reverts.
     async fn simulate(&self, to: TxKind, input: &Bytes) -> Result<u64, Error> {
         let from = Some(self.key.address());
@@ -215,26 +253,28 @@ impl Inner {
         Ok(self.node.get_transaction_count(self.key.address()).latest().await?)
     }
 
-    fn sign(&self, to: TxKind, input: Bytes, gas_limit: u64, bid: Bid) -> TxEnvelope {
-        let mut transaction = TxEip1559 {
-            chain_id: self.chain_id,
-            nonce: bid.nonce,
-            gas_limit,
-            max_fee_per_gas: bid.max_fee,
-            max_priority_fee_per_gas: bid.tip,
-            to,
-            input,
-            ..Default::default()
-        };
-        let signature =
-            self.key.sign_transaction_sync(&mut transaction).expect("a local key signs any digest");
-        transaction.into_signed(signature).into()
+    /// Tempo refuses a fee in a token that its fee exchange cannot swap, so the chain's own choice
+    /// is offered next. Both have one nonce, so at most one is mined.
+    async fn offer(
+        &self,
+        unsigned: &Unsigned,
+        fee_token: Option<Address>,
+    ) -> (Transaction, Result<(), Error>) {
+        let transaction = unsigned.sign(&self.key, fee_token);
+        let sent = self.broadcast(&transaction).await;
+        if sent.is_err() && fee_token.is_some() {
+            let plain = unsigned.sign(&self.key, None);
+            if self.broadcast(&plain).await.is_ok() {
+                return (plain, Ok(()));
+            }
+        }
+        (transaction, sent)
     }
 
     /// Fails only if the node refuses the transaction and does not have it. Without an answer it may have arrived.
-    async fn broadcast(&self, transaction: &TxEnvelope) -> Result<(), Error> {
-        match self.node.send_raw_transaction(&transaction.encoded_2718()).await {
-            Err(refusal) if refusal.is_error_resp() && self.lacks(*transaction.tx_hash()).await => {
+    async fn broadcast(&self, transaction: &Transaction) -> Result<(), Error> {
+        match self.node.send_raw_transaction(&transaction.bytes).await {
+            Err(refusal) if refusal.is_error_resp() && self.lacks(transaction.hash).await => {
                 Err(refusal.into())
             }
             _ => Ok(()),
@@ -242,23 +282,25 @@ impl Inner {
     }
 
     /// Whether its nonce is spent, and a node that knows that still lacks it.
-    async fn is_overtaken(&self, transaction: &TxEnvelope) -> bool {
-        self.next_nonce().await.is_ok_and(|next| next > transaction.nonce())
-            && self.lacks(*transaction.tx_hash()).await
+    async fn is_overtaken(&self, transaction: &Transaction) -> bool {
+        self.next_nonce().await.is_ok_and(|next| next > transaction.nonce)
+            && self.lacks(transaction.hash).await
     }
 
     async fn lacks(&self, hash: B256) -> bool {
-        matches!(self.node.get_transaction_by_hash(hash).await, Ok(None))
+        let found = self.node.raw_request("eth_getTransactionByHash".into(), [hash]).await;
+        matches!(found, Ok(None::<IgnoredAny>))
     }
 
     /// Polls for the receipt through any outage, and sends the same bytes again in case the node dropped them.
     /// `None` if the nonce has been used and no receipt appears: most likely the key sent something else from elsewhere.
-    async fn mined(&self, transaction: &TxEnvelope) -> Option<TransactionReceipt> {
+    async fn mined(&self, transaction: &Transaction) -> Option<Mined> {
         let mut pause = FIRST_POLL;
         let mut sent = Instant::now();
         let mut nonce_used = false;
         loop {
-            let receipt = self.node.get_transaction_receipt(*transaction.tx_hash()).await;
+            let receipt =
+                self.node.raw_request("eth_getTransactionReceipt".into(), [transaction.hash]).await;
             if let Ok(Some(receipt)) = receipt {
                 return Some(receipt);
             }
@@ -266,30 +308,13 @@ impl Inner {
                 if nonce_used && receipt.is_ok() {
                     return None;
                 }
-                nonce_used = self.next_nonce().await.is_ok_and(|next| next > transaction.nonce());
+                nonce_used = self.next_nonce().await.is_ok_and(|next| next > transaction.nonce);
                 // A refusal of the resent copy is ignored, since the first may still be mined.
-                let _ = self.node.send_raw_transaction(&transaction.encoded_2718()).await;
+                let _ = self.node.send_raw_transaction(&transaction.bytes).await;
                 sent = Instant::now();
             }
             sleep(pause).await;
             pause = SLOWEST_POLL.min(pause * 3 / 2);
-        }
-    }
-}
-
-impl Bid {
-    /// A node replaces a waiting transaction only for a tenth more in both fees.
-    fn replacing(self, earlier: Self) -> Self {
-        if earlier.nonce != self.nonce {
-            return self;
-        }
-        // The limit keeps a long outage, with a retry every minute, from compounding into a ruinous fee.
-        let limit = self.max_fee.saturating_mul(4);
-        let raise = |old: u128| old.saturating_add(old / 8 + 1).min(limit);
-        Self {
-            max_fee: self.max_fee.max(raise(earlier.max_fee)),
-            tip: self.tip.max(raise(earlier.tip)),
-            ..self
         }
     }
 }

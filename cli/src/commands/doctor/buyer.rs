@@ -8,7 +8,7 @@ use earnest_service::unix_time;
 use earnest_signed::Signer;
 
 use super::{
-    Checkup,
+    Checkup, Role,
     shared::{FIX_SETTINGS, describe},
 };
 use crate::{
@@ -72,7 +72,7 @@ pub async fn examine(identity: &Identity, checkup: &mut Checkup) -> Option<()> {
     });
     let escrow = escrow.await?;
     checkup.clock(&escrow).await;
-    checkup.balance(&escrow, "deposits and the chain's fees").await;
+    checkup.balance(&escrow, Role::Buyer).await;
     checkup.bond(&escrow, config.seller, "Ask the seller to add to its bond.").await;
     Some(())
 }

@@ -7,7 +7,7 @@ use earnest_service::Tls;
 use earnest_signed::Signer;
 
 use super::{
-    Checkup,
+    Checkup, Role,
     shared::{FIX_SETTINGS, describe},
 };
 use crate::{
@@ -42,7 +42,7 @@ pub async fn examine(identity: &Identity, checkup: &mut Checkup) -> Option<()> {
     });
     let escrow = escrow.await?;
     checkup.clock(&escrow).await;
-    checkup.balance(&escrow, "the chain's fees").await;
+    checkup.balance(&escrow, Role::Seller).await;
     checkup.bond(&escrow, signer.address(), "Run: earnest bond add AMOUNT").await;
 
     // Calls go through the first notary.

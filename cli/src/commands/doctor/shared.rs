@@ -8,7 +8,7 @@ use earnest_notary::client::check_health;
 use earnest_service::unix_time;
 use earnest_signed::Address;
 
-use super::Checkup;
+use super::{Checkup, Role};
 
 /// Orders have two minutes to start, by one side's clock, and are judged by another's.
 const MAX_SKEW_SECONDS: u64 = 30;
@@ -27,18 +27,27 @@ impl Checkup {
         .await;
     }
 
-    /// `need` says what the money is for.
-    pub async fn balance(&mut self, escrow: &Escrow, need: &str) {
-        let (account, token) = (escrow.account(), escrow.token());
-        self.check(
-            "balance",
-            &format!("Send the token {token} to {account}, for {need}."),
-            async {
-                let balance = escrow.token_balance(account).await?;
-                ensure!(balance > 0, "the account is empty");
-                Ok(((), Usd(balance).to_string()))
-            },
-        )
+    /// On Tempo the escrow's token pays the fees too. On another chain its own coin does.
+    pub async fn balance(&mut self, escrow: &Escrow, role: Role) {
+        let pays_deposits = matches!(role, Role::Buyer);
+        let (account, token, wallet) = (escrow.account(), escrow.token(), escrow.wallet());
+        let needs = match (wallet.fee_token(), pays_deposits) {
+            (Some(_), true) => format!("the token {token}, for deposits and fees"),
+            (Some(_), false) => format!("the token {token}, for fees"),
+            (None, true) => {
+                format!("the token {token} for deposits, and the chain's coin for fees")
+            }
+            (None, false) => "the chain's coin, for fees".into(),
+        };
+        self.check("balance", &format!("Send {account} {needs}."), async {
+            let balance = Usd(escrow.token_balance(account).await?);
+            ensure!(balance.0 > 0 || !pays_deposits, "the account has none of the token");
+            ensure!(
+                wallet.can_pay_a_fee().await?,
+                "the account has {balance}, and cannot pay a fee"
+            );
+            Ok(((), balance.to_string()))
+        })
         .await;
     }
 
