@@ -3,6 +3,7 @@
 //! Every amount is an integer, in millionths of a dollar.
 
 mod exposure;
+pub mod import;
 mod price;
 mod usd;
 
