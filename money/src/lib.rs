@@ -4,11 +4,15 @@
 
 mod exposure;
 pub mod import;
-mod price;
+mod model;
+mod quote;
+mod rates;
 mod usd;
 
 pub use self::{
     exposure::{Exposure, Overrun},
-    price::{ModelPrice, NoPrice, Quote, Rates},
+    model::{Allowed, ModelPrice, Multiplier, NoPrice},
+    quote::Quote,
+    rates::{Rates, Tier},
     usd::{InvalidDecimal, Usd, millionths},
 };

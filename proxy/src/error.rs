@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use earnest_escrow::method::{Code, Refusal};
-use earnest_harness::InvalidManifest;
+use earnest_harness::{InvalidManifest, manifest::Outdated};
+use earnest_service::BadBody;
 
 /// Why a proxy did not start.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +15,9 @@ pub enum StartError {
     /// The manifest is not valid.
     #[error("the manifest is not valid: {0}")]
     Manifest(#[from] InvalidManifest),
+    /// The manifest is for an earlier version of the rules.
+    #[error(transparent)]
+    Outdated(#[from] Outdated),
     /// The chain or the contract is not there.
     #[error(transparent)]
     Chain(#[from] earnest_escrow::Error),
@@ -41,6 +45,16 @@ pub(crate) type Setback = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) fn unavailable(cause: impl Display) -> Refusal {
     tracing::error!(%cause, "a request could not be served");
     Code::Unavailable.because("the seller cannot reach its books or its chain")
+}
+
+pub(crate) fn bad_body(bad: BadBody) -> Refusal {
+    let code = match bad {
+        BadBody::Encoded(_) => Code::UnsupportedEncoding,
+        BadBody::TooLarge(_) => Code::TooLarge,
+        BadBody::Broken => Code::BadRequest,
+        BadBody::NoRoom => Code::RateLimited,
+    };
+    code.because(bad)
 }
 
 pub(crate) fn malformed(cause: impl ToString) -> Refusal {

@@ -22,6 +22,7 @@ mod stock;
 mod supplier;
 mod tempo;
 mod vet;
+mod wanted;
 
 use std::sync::Arc;
 
@@ -79,6 +80,7 @@ impl Proxy {
     ) -> Result<Self, StartError> {
         let escrow = Escrow::connect(config.rpc.clone(), config.escrow, &signer).await?;
         let manifest = Manifest::sign(manifest, &escrow.domain(), &signer)?;
+        manifest.document().check_current()?;
         let runner = Runner::start(&manifest, notary_token, upstream_keys).await?;
         let secret = digest::of_fields("earnest/challenge-secret/1", [signer.secret()]);
         let issuer = Issuer::new(secret, config.realm.clone(), &manifest)?;
@@ -95,15 +97,21 @@ impl Proxy {
             known: known.clone(),
             sales: sales.clone(),
         };
-        let notary = manifest.document().notaries[0].clone();
+        let notaries = manifest.document().notaries.clone();
         Ok(Self {
             health: Health {
                 books: books.clone(),
                 escrow: escrow.clone(),
-                notary,
+                notary: notaries[0].clone(),
                 sales: sales.clone(),
             },
-            collector: Collector { escrow, books, known, keep_prompts: config.keep_prompts },
+            collector: Collector {
+                escrow,
+                books,
+                known,
+                notaries,
+                keep_prompts: config.keep_prompts,
+            },
             settler: rails.settler(),
             shop: Arc::new(Shop { manifest, issuer, deals, rails }),
             sales,

@@ -12,9 +12,11 @@ use axum::{
 };
 use earnest_escrow::method::{self, Code, Issuer, Refusal, paths};
 use earnest_harness::{Manifest, delivery};
+use earnest_service::{check_body, read_body};
 
 use crate::{
     deals::{Deals, Delivery},
+    error::bad_body,
     http::{path, refuse},
     stock::{RECEIPTS, Rails},
 };
@@ -48,6 +50,13 @@ pub(crate) fn router(shop: Arc<Shop>) -> Router {
     let receipt = async |State(shop): State<Arc<Shop>>, Path(link): Path<String>| {
         shop.answer(shop.rails.receipt(&link).await)
     };
+    let wanted = async |State(shop): State<Arc<Shop>>, Json(names): Json<Vec<String>>| {
+        shop.answer(shop.deals.sales.wanted.report(&names).map(Json))
+    };
+    let discovery = async |State(shop): State<Arc<Shop>>| {
+        let cached = [(header::CACHE_CONTROL, "max-age=300")];
+        shop.answer(shop.rails.discovery().map(|document| (cached, Json(document))))
+    };
     Router::new()
         .route(
             paths::MANIFEST,
@@ -58,11 +67,9 @@ pub(crate) fn router(shop: Arc<Shop>) -> Router {
         .route(paths::RELEASES, message!(take_release))
         .route(paths::CLOSES, message!(sign_close))
         .route(paths::INQUIRIES, post(inquiry))
+        .route(paths::WANTED, post(wanted))
         .route(&format!("{RECEIPTS}/{{link}}"), get(receipt))
-        .route(
-            "/openapi.json",
-            get(async |State(shop): State<Arc<Shop>>| Json(shop.rails.discovery())),
-        )
+        .route("/openapi.json", get(discovery))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .fallback(async |State(shop): State<Arc<Shop>>, request: Request| {
             shop.answer(shop.sell(request).await)
@@ -79,10 +86,7 @@ impl Shop {
         let route =
             route.ok_or_else(|| Code::NotFound.because("the manifest has no such route"))?;
         let limit = document.limits.request_bytes;
-        let too_large = || Code::TooLarge.because(format!("the body is larger than {limit} bytes"));
-        if earnest_service::declared_length(&head.headers) > limit {
-            return Err(too_large());
-        }
+        check_body(&head.headers, limit).map_err(bad_body)?;
 
         let credential =
             head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
@@ -102,7 +106,7 @@ impl Shop {
         let reference = payment.order.digest(self.manifest.domain()).to_string();
         let authorized = self.deals.authorize(payment).await?;
 
-        let body = earnest_service::read_body(body, limit).await.ok_or_else(too_large)?;
+        let body = read_body(&head.headers, body, limit, None).await.map_err(bad_body)?;
         let delivery = self.deals.sell(authorized, route.call(path, &head.headers, body)).await?;
         let receipt = mpp::Receipt::success(method::METHOD, reference).to_header().ok();
         Ok((receipt.map(|receipt| [(mpp::PAYMENT_RECEIPT_HEADER, receipt)]), deliver(delivery))
