@@ -37,7 +37,7 @@ pub use open::fuzzing;
 pub use open::{Event, Opened, Opener, Response, open};
 pub use prove::{
     Attested, MAX_RESPONSE, NotaryLink, Probe, ProveError, Prover, ProverConfig, UpstreamReply,
-    probe,
+    probe, probe_with,
 };
 pub use request::{Credential, CredentialShape, MAX_REQUEST_BODY, Request, is_host};
 pub use rustls_pki_types::CertificateDer;

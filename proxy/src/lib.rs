@@ -43,6 +43,7 @@ use self::{
 };
 pub use self::{
     books::records::{DealRecord, StockRecord, read_deals, read_stock},
+    checkup::{KeyStanding, Unusable, empty_request},
     config::{Config, StockConfig},
     error::StartError,
     fulfil::{Fulfil, Job, Sale, Sink},

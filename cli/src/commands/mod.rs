@@ -27,6 +27,7 @@ mod sandbox;
 mod shim;
 mod suppliers;
 mod terminal;
+mod upstream;
 mod verify;
 
 use std::process::ExitCode;

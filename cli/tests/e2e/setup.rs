@@ -21,14 +21,15 @@ use crate::{
 };
 
 const UPSTREAM_KEY: &str = "sk-the-providers-key";
-const SOME_ADDRESS: &str = "0x00000000000000000000000000000000000000e5";
+const GEMINI: &str = "https://generativelanguage.googleapis.com/v1beta/openai";
+pub const SOME_ADDRESS: &str = "0x00000000000000000000000000000000000000e5";
 
 alloy::sol! {
     function transfer(address to, uint256 amount) returns (bool);
 }
 
 /// A shell in which `init` takes this provider's root certificate, and so asks no upstream for one.
-fn shell_with_provider() -> (Shell, Provider) {
+pub fn shell_with_provider() -> (Shell, Provider) {
     let mut shell = Shell::new();
     let provider = Provider::new(shell.outside(), UPSTREAM_KEY, Model::simulated(&[], 1)).unwrap();
     shell.variables.push(("EARNEST_CA", provider.ca_path().display().to_string()));
@@ -45,7 +46,7 @@ async fn ailments(shell: &mut Shell, script: &str) -> Vec<String> {
     failed.map(|check| check["name"].as_str().unwrap().into()).collect()
 }
 
-async fn any_port() -> (SocketAddr, TcpListener) {
+pub async fn any_port() -> (SocketAddr, TcpListener) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     (listener.local_addr().unwrap(), listener)
 }
@@ -95,6 +96,7 @@ async fn the_manuals_commands_lead_from_nothing_to_a_verified_purchase_on_anvil(
 
     for (script, expected) in [
         ("EARNEST_NOTARY_TOKEN=not-the-notarys-token earnest doctor seller", &["upstream"][..]),
+        ("EARNEST_UPSTREAM_KEY_CUSTOM=sk-a-wrong-key-here! earnest doctor seller", &["key"]),
         ("EARNEST_UPSTREAM_KEY_CUSTOM= earnest doctor seller", &["secrets"]),
         ("earnest init key new.key >&2; earnest doctor seller --key new.key", &["balance", "bond"]),
         ("earnest doctor seller --set escrow=$TOKEN", &["chain"]),
@@ -123,6 +125,9 @@ fn presets(upstream: &str, network: &str) -> String {
 async fn each_preset_gives_files_that_fit_together_and_none_is_replaced() {
     for (upstream, url, header, network, chain_id) in [
         ("anthropic", "https://api.anthropic.com", "x-api-key", "tempo", 4217),
+        ("deepinfra", "https://api.deepinfra.com/v1/openai", "authorization", "tempo", 4217),
+        ("gemini", GEMINI, "authorization", "tempo", 4217),
+        ("zai", "https://api.z.ai/api/paas/v4", "authorization", "tempo", 4217),
         ("openai", "https://api.openai.com", "authorization", "tempo-testnet", 42431),
         ("openrouter", "https://openrouter.ai/api", "authorization", "tempo-testnet", 42431),
     ] {

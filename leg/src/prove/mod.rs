@@ -16,7 +16,7 @@ use rustls_pki_types::CertificateDer;
 
 pub use self::{
     error::ProveError,
-    probe::{Probe, probe},
+    probe::{Probe, probe, probe_with},
 };
 use self::{
     exchange::{Exchange, Limits},
@@ -130,7 +130,7 @@ impl Prover {
     /// attested.
     pub async fn probe(&self, host: &str, port: u16) -> Result<Probe, ProveError> {
         let connection = self.pool.connect(host, port).await?;
-        probe::examine(*connection, host, port, &self.anchors, &self.roots).await
+        probe::examine(*connection, &probe::get_root(host, port), &self.anchors, &self.roots).await
     }
 
     /// Sends `request`, and returns once the response has a status.

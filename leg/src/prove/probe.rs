@@ -15,7 +15,7 @@ use super::{
     wire::{FreeLink, Io, Wire},
 };
 use crate::{
-    Anchors, Credential, Error, ProveError, Request, SealSigner,
+    Anchors, Credential, CredentialShape, Error, ProveError, Request, SealSigner,
     link::{Closure, Dialer, Link, Relay, RelayLimits},
     open::handshake,
     record::Suite,
@@ -31,17 +31,26 @@ pub struct Probe {
     pub root: CertificateDer<'static>,
     /// The cipher suite that the upstream chose.
     pub suite: Suite,
-    /// The status of `GET /` with a made-up credential. Any status will do.
+    /// The status of the request, which had a made-up credential.
     pub status: u16,
 }
 
-/// Probes an upstream from this machine, with no notary. [`Prover::probe`](crate::Prover::probe)
-/// goes through one.
+/// Probes an upstream with `GET /` from this machine, with no notary.
+/// [`Prover::probe`](crate::Prover::probe) goes through one.
 pub async fn probe(
     host: &str,
     port: u16,
     roots: &[CertificateDer<'static>],
 ) -> Result<Probe, ProveError> {
+    probe_with(&get_root(host, port), roots).await
+}
+
+/// Like [`probe`], with a request of the caller's. Its credential is made up.
+pub async fn probe_with(
+    request: &Request,
+    roots: &[CertificateDer<'static>],
+) -> Result<Probe, ProveError> {
+    let (host, port) = (request.host.as_str(), request.port);
     let anchors = Anchors::new(&[], roots)?;
     let (near, far) = tokio::io::duplex(1 << 16);
     // Nobody sees these seals, so their key need not be secret.
@@ -55,7 +64,7 @@ pub async fn probe(
         let connection = connecting
             .await
             .map_err(|_| ProveError::TimedOut("a connection to the upstream"))??;
-        examine(connection, host, port, &anchors, roots).await
+        examine(connection, request, &anchors, roots).await
     };
     let never = CancellationToken::new();
     tokio::select! {
@@ -64,31 +73,35 @@ pub async fn probe(
     }
 }
 
-/// Sends a request as a real call would, and checks the handshake as a verifier would.
-pub(super) async fn examine(
-    connection: Connection,
-    host: &str,
-    port: u16,
-    anchors: &Anchors,
-    roots: &[CertificateDer<'static>],
-) -> Result<Probe, ProveError> {
-    let credential = Credential::new("earnest-probe".into())?;
-    let request = Request {
+pub(super) fn get_root(host: &str, port: u16) -> Request {
+    let shape =
+        CredentialShape { header: "authorization".into(), prefix: "Bearer ".into(), length: 13 };
+    Request {
         method: Method::GET,
         host: host.into(),
         port,
         path: "/".into(),
         headers: Vec::new(),
         body: Bytes::new(),
-        credential: Some(credential.shape("authorization", "Bearer ")),
+        credential: Some(shape),
         binding: "probe".into(),
-    };
+    }
+}
+
+/// Sends a request as a real call would, and checks the handshake as a verifier would.
+pub(super) async fn examine(
+    connection: Connection,
+    request: &Request,
+    anchors: &Anchors,
+    roots: &[CertificateDer<'static>],
+) -> Result<Probe, ProveError> {
+    let credential = request.credential.as_ref().map(Credential::made_up).transpose()?;
     let (mut client, mut server) = connection.wire.transcript();
     let limits = Limits { max_response: 8 << 20, idle_timeout: PATIENCE };
     let head = request.head().map_err(Error::from)?;
-    let mut exchange = Exchange::new(connection, &request, &head, Some(&credential), limits);
+    let mut exchange = Exchange::new(connection, request, &head, credential.as_ref(), limits);
 
-    let name = server_name(host).map_err(Error::from)?;
+    let name = server_name(&request.host).map_err(Error::from)?;
     let handshake =
         handshake::read(&mut client, &mut server, &name, &exchange.opening).map_err(Error::from)?;
     let root = roots[handshake.authenticate(anchors, &name, UnixTime::now().as_secs())?].clone();
@@ -103,6 +116,13 @@ pub(super) async fn examine(
             (false, Some(_), Err(_)) => return Err(crate::ResponseFault::Unacknowledged.into()),
             (_, _, Err(error)) => return Err(error),
         }
+    }
+}
+
+impl Credential {
+    /// One of that shape's length, which no upstream will know.
+    pub fn made_up(shape: &CredentialShape) -> Result<Self, Error> {
+        Self::new("earnest-probe".chars().cycle().take(shape.length).collect())
     }
 }
 

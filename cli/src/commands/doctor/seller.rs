@@ -1,8 +1,9 @@
 //! A seller's checks.
 
+use anyhow::Context;
 use earnest_escrow::Escrow;
 use earnest_harness::Manifest;
-use earnest_proxy::Config;
+use earnest_proxy::{Config, KeyStanding};
 use earnest_service::Tls;
 use earnest_signed::Signer;
 
@@ -50,8 +51,25 @@ pub async fn examine(identity: &Identity, checkup: &mut Checkup) -> Option<()> {
     let fix = "Check the notary's token and its `hosts`, the key's `length` in the manifest, and \
                its `roots`, which `earnest probe URL` finds.";
     let upstreams = checkup.check("upstream", fix, async {
-        secrets.try_upstreams(&Manifest::sign(text, &escrow.domain(), &signer)?).await?;
-        Ok(((), "each can be attested through the notary".into()))
+        let manifest = Manifest::sign(text, &escrow.domain(), &signer)?;
+        secrets.try_upstreams(&manifest).await?;
+        Ok((manifest, "each can be attested through the notary".into()))
     });
-    upstreams.await
+    let manifest = upstreams.await?;
+
+    let fix = "Check the key and its account, the manifest's `url` and `upstream_path`, and that the \
+               upstream serves the notary's address.";
+    for name in manifest.upstreams().keys().filter(|name| document.calls(name)) {
+        let key = checkup.check("key", fix, async {
+            let detail = match secrets.try_key(&manifest, name).await.context(name.clone())? {
+                KeyStanding::Accepted => format!("{name} accepts the key"),
+                KeyStanding::Untested => {
+                    format!("only a paid call can show if {name} takes the key")
+                }
+            };
+            Ok(((), detail))
+        });
+        key.await;
+    }
+    Some(())
 }

@@ -10,11 +10,14 @@ use url::Url;
 
 use super::{
     draft::{Draft, random_token},
-    presets::{Escrow, Roots, UPSTREAM_HELP, Upstream},
+    presets::{Escrow, Roots},
     quoted,
 };
 use crate::{
-    commands::flags::{Beacon, PUBLIC_DRAND},
+    commands::{
+        flags::{Beacon, PUBLIC_DRAND},
+        upstream::{UPSTREAM_HELP, Upstream},
+    },
     files,
 };
 

@@ -2,9 +2,11 @@
 
 mod buyer;
 mod draft;
+mod models;
 mod notary;
 mod presets;
 mod seller;
+mod tables;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -21,6 +23,8 @@ pub enum Role {
     Seller(seller::Args),
     /// Make buyer.key, buyer.toml, trust.json, and an API key in .env
     Buyer(buyer::Args),
+    /// Only print the `[models]` tables, for a manifest that exists
+    Models(models::Args),
     /// Make only a wallet's key, unless it exists, and print its address
     Key {
         /// The key's file, such as proxy.key or buyer.key
@@ -34,6 +38,7 @@ pub async fn run(role: Role) -> anyhow::Result<ExitCode> {
         Role::Notary(args) => notary::draft(args, &mut draft)?,
         Role::Seller(args) => seller::draft(args, &mut draft).await?,
         Role::Buyer(args) => buyer::draft(args, &mut draft).await?,
+        Role::Models(args) => args.models()?.tables.trim_end().into(),
         Role::Key { file } => draft.wallet(file)?.address().to_string(),
     };
     draft.write()?;

@@ -9,10 +9,12 @@ use earnest_service::unix_time;
 
 use super::{
     draft::{Draft, random_token},
-    presets::{UPSTREAM_HELP, Upstream},
     quoted,
 };
-use crate::commands::flags::Beacon;
+use crate::commands::{
+    flags::Beacon,
+    upstream::{UPSTREAM_HELP, Upstream},
+};
 
 const DAY: u64 = 24 * 60 * 60;
 

@@ -1,39 +1,13 @@
-//! The upstreams and networks that have a name, and the flags that several roles share.
+//! The networks that have a name, and the flags that several roles share.
 
-use std::{path::PathBuf, str::FromStr};
+use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use earnest_escrow::Wallet;
-use earnest_harness::manifest::Origin;
-use earnest_llm::{Api, Provider, without_version};
 use earnest_signed::{Address, Domain, Signer};
 use url::Url;
 
 use crate::files;
-
-pub const UPSTREAM_HELP: &str =
-    "anthropic, openai, openrouter, or the https URL of a server with OpenAI's Chat Completions";
-
-/// A provider's API.
-#[derive(Clone)]
-pub struct Upstream {
-    /// Its name in a manifest.
-    pub name: &'static str,
-    pub url: Origin,
-    pub apis: &'static [Api],
-}
-
-impl FromStr for Upstream {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (name, url, apis) = match Provider::named(text) {
-            Some(Provider { name, url, apis }) => (name, url, apis),
-            None => ("custom", without_version(text), &[Api::Chat][..]),
-        };
-        Ok(Self { name, url: url.parse().map_err(|_| format!("expected {UPSTREAM_HELP}"))?, apis })
-    }
-}
 
 /// Where the escrow is.
 #[derive(clap::Args)]

@@ -3,27 +3,32 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
-use earnest_evidence::trust::TrustedNotary;
-use earnest_harness::manifest::{Document, Origin, VERIFIER_VERSION, write_roots};
-use earnest_llm::headers::KeyHeader;
-use earnest_money::Usd;
+use earnest_evidence::{public_roots, trust::TrustedNotary};
+use earnest_harness::manifest::{Document, VERIFIER_VERSION, write_roots};
+use earnest_leg::CredentialShape;
+use earnest_llm::Api;
 use earnest_proxy::Secrets;
 
 use super::{
     draft::Draft,
-    presets::{Escrow, Roots, UPSTREAM_HELP, Upstream},
+    models::{self, Models},
+    presets::{Escrow, Roots},
     quoted,
 };
-use crate::files;
+use crate::{
+    commands::upstream::{Upstream, warning},
+    files,
+};
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(
     after_help = "The environment or .env must have EARNEST_NOTARY_TOKEN, and the upstream's key in \
-    EARNEST_UPSTREAM_KEY_ANTHROPIC, _OPENAI, _OPENROUTER or, for a URL, _CUSTOM."
+    EARNEST_UPSTREAM_KEY_NAME, where NAME is the preset's in capitals or, for a URL, CUSTOM."
 )]
 pub struct Args {
-    #[arg(long, help = format!("What to resell: {UPSTREAM_HELP}"))]
-    upstream: Upstream,
+    #[command(flatten)]
+    sold: models::Args,
     #[command(flatten)]
     roots: Roots,
     /// The notary's public file
@@ -37,42 +42,18 @@ pub struct Args {
     /// The name in payment challenges, usually the public host
     #[arg(long, value_name = "NAME", default_value = "localhost")]
     realm: String,
-    /// A model to sell, as the upstream names it. May be repeated
-    #[arg(long, required = true)]
-    model: Vec<String>,
-    /// One price for any call, in place of rates
-    #[arg(long, value_name = "DOLLARS", required_unless_present = "input_rate")]
-    price: Option<Usd>,
-    #[command(flatten)]
-    rates: Option<Rates>,
-}
-
-#[derive(clap::Args)]
-#[group(conflicts_with = "price", requires_all = ["input_rate", "output_rate", "max_input_tokens", "max_output_tokens"])]
-struct Rates {
-    /// The price of a million input tokens
-    #[arg(long, value_name = "DOLLARS", required = false)]
-    input_rate: Usd,
-    /// The price of a million output tokens
-    #[arg(long, value_name = "DOLLARS", required = false)]
-    output_rate: Usd,
-    /// The most input that the model takes
-    #[arg(long, value_name = "COUNT", required = false)]
-    max_input_tokens: u32,
-    /// The most output that the model writes
-    #[arg(long, value_name = "COUNT", required = false)]
-    max_output_tokens: u32,
 }
 
 pub async fn draft(args: Args, draft: &mut Draft) -> anyhow::Result<String> {
+    let (upstream, models) = (&args.sold.upstream, args.sold.models()?);
     let signer = draft.wallet("proxy.key")?;
-    let (seller, name) = (signer.address(), args.upstream.name);
+    let (seller, name) = (signer.address(), upstream.name);
     let key_length = Secrets::from_environment(signer.clone(), [name])?.upstream_keys[name].len();
     let roots = match args.roots.own()? {
         Some(roots) => roots,
-        None => public_root(&args.upstream.url).await?,
+        None => find_roots(upstream, models.apis[0]).await?,
     };
-    let manifest = args.manifest(&roots, key_length)?;
+    let manifest = args.manifest(&models, &roots, key_length)?;
     Document::parse(&manifest).context("these flags give no valid manifest")?;
     let (rpc, domain) = args.chain.locate(&signer).await?;
     let settings = format!(
@@ -91,49 +72,47 @@ pub async fn draft(args: Args, draft: &mut Draft) -> anyhow::Result<String> {
 }
 
 impl Args {
-    fn manifest(&self, roots: &str, key_length: usize) -> anyhow::Result<String> {
+    fn manifest(&self, models: &Models, roots: &str, key_length: usize) -> anyhow::Result<String> {
         let notary: TrustedNotary = files::json(&self.notary)?;
-        let Upstream { name, url, apis } = &self.upstream;
-        let route = |path| format!("\n[[routes]]\npath = \"{path}\"\nforward = \"{name}\"\n");
-        let mut routes: String = apis.iter().map(|api| route(api.path())).collect();
-        for path in apis.iter().filter_map(|api| api.counting_path()) {
-            routes += &(route(path) + "price = \"0\"\n");
+        let upstream = &self.sold.upstream;
+        let mut routes: String =
+            models.apis.iter().map(|api| route(upstream, api.path())).collect();
+        for path in models.apis.iter().filter_map(|api| api.counting_path()) {
+            routes += &(route(upstream, path) + "price = \"0\"\n");
         }
-        let KeyHeader { name: header, prefix } = apis[0].key_header();
-        let price = self.price()?;
-        let models = self.model.iter().map(|model| format!("{} = {{ {price} }}\n", quoted(model)));
+        let CredentialShape { header, prefix, length } = upstream.credential(key_length);
         Ok(format!(
             include_str!("manifest.toml.in"),
             verifier = VERIFIER_VERSION,
             roots = roots,
             notary = toml::to_string(&notary.listing())?,
-            name = name,
-            url = quoted(url),
+            name = upstream.name,
+            url = quoted(&upstream.url),
             header = header,
             prefix = prefix,
-            length = key_length,
-            models = models.collect::<String>(),
+            length = length,
+            models = models.tables,
             routes = routes,
         ))
     }
-
-    fn price(&self) -> anyhow::Result<String> {
-        Ok(match &self.rates {
-            Some(Rates { input_rate, output_rate, max_input_tokens, max_output_tokens }) => {
-                format!(
-                    "rates = {{ input = \"{input_rate}\", output = \"{output_rate}\", \
-                     max_input_tokens = {max_input_tokens}, max_output_tokens = {max_output_tokens} }}"
-                )
-            }
-            None => format!("flat = \"{}\"", self.price.context("give --price or rates")?),
-        })
-    }
 }
 
-async fn public_root(url: &Origin) -> anyhow::Result<String> {
-    let probe = earnest_leg::probe(&url.host, url.port, webpki_root_certs::TLS_SERVER_ROOT_CERTS);
-    let probe = probe.await.with_context(|| {
+fn route(upstream: &Upstream, path: &str) -> String {
+    let mapping = match upstream.path(path) {
+        same if same == path => String::new(),
+        other => format!("upstream_path = \"{other}\"\n"),
+    };
+    format!("\n[[routes]]\npath = \"{path}\"\n{mapping}forward = \"{}\"\n", upstream.name)
+}
+
+async fn find_roots(upstream: &Upstream, api: Api) -> anyhow::Result<String> {
+    let url = &upstream.url;
+    let probe = upstream.probe(api, webpki_root_certs::TLS_SERVER_ROOT_CERTS).await;
+    let probe = probe.with_context(|| {
         format!("{url} cannot be attested; if its certificate is not a public one, give --ca")
     })?;
-    Ok(write_roots([&probe.root]))
+    if let Some(warning) = warning(probe.status) {
+        eprintln!("note: {url} answers {}: {warning}", probe.status);
+    }
+    Ok(write_roots(&public_roots::for_manifest(&probe.root)))
 }
