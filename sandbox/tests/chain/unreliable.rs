@@ -244,3 +244,11 @@ async fn a_transaction_stuck_in_a_nodes_pool_is_outbid() {
     control("anvil_mine", json!(1)).await;
     assert_eq!(relay.escrow.token_balance(PAYEE).await, Ok(20));
 }
+
+#[tokio::test]
+async fn a_node_that_refuses_the_fee_token_is_offered_the_chains_own_choice() {
+    let market = Market::new(Node::tempo().await).await;
+    let relay = Relay::new(&market, vec![Mishap::Refuse], PATIENT).await;
+    relay.escrow.transfer(PAYEE, 1).await.unwrap();
+    assert_eq!(relay.escrow.token_balance(PAYEE).await, Ok(1));
+}
