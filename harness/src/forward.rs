@@ -58,14 +58,14 @@ impl Forward {
         }
     }
 
-    /// Whether the response has ended.
-    pub(crate) fn has_ended(&self) -> bool {
-        self.ended
+    /// Whether the response is a stream of events that has not ended.
+    pub(crate) fn is_streaming(&self) -> bool {
+        !self.ended && self.reader.is_some() && self.head.as_ref().is_some_and(Head::is_stream)
     }
 
     /// Whether it is a stream that has run past [`MAX_STREAM_BYTES`] and not ended.
     pub(crate) fn is_cut(&self) -> bool {
-        self.is_overlong && !self.ended
+        self.is_overlong
     }
 
     pub(crate) fn push(
@@ -166,8 +166,7 @@ impl Forward {
             }
             progress.extend(self.read_from(read, quote)?);
         }
-        let is_streaming = self.reader.is_some() && self.head.as_ref().is_some_and(Head::is_stream);
-        self.is_overlong = is_streaming
+        self.is_overlong = self.is_streaming()
             && self.verifier() != Verifier::V1
             && seal.server.length >= MAX_STREAM_BYTES;
         Ok(progress)

@@ -111,9 +111,9 @@ impl Inspection {
         }
     }
 
-    /// Whether the last step ended a forwarded call's response.
-    pub fn has_ended(&self) -> bool {
-        matches!(&self.course, Course::Forward(forward) if forward.has_ended())
+    /// Whether a forwarded call's response is a stream of events that has not ended.
+    pub fn is_streaming(&self) -> bool {
+        matches!(&self.course, Course::Forward(forward) if forward.is_streaming())
     }
 
     /// Whether a forwarded stream has grown so long that it is sold as it stands.

@@ -6,7 +6,8 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     Api, Verifier,
-    json::{list, mend, strict, text},
+    apis::embeddings,
+    json::{count, list, mend, strict, text},
     v1,
 };
 
@@ -34,10 +35,12 @@ pub struct Ask {
     pub reports_usage: bool,
     /// The limit on each choice's output tokens.
     pub max_output: Option<u64>,
-    /// How many choices the model is to write.
+    /// How many choices the model is to write, or how many texts it is to embed.
     pub choices: u64,
     /// How many log probabilities are to come with each token.
     pub logprobs: u64,
+    /// The most bytes that each embedding can take in the reply.
+    pub vector_bytes: u64,
     /// How many bytes of the reply will only repeat the request, if that is many.
     pub echoed_bytes: u64,
     /// Whether the input can hold more tokens than the body has bytes, as with an image.
@@ -109,6 +112,13 @@ impl Ask {
         if let Some(most) = body["max_tool_calls"].as_u64().filter(|&most| most > 0) {
             ask.hosted_tools.values_mut().for_each(|uses| *uses = uses.or(Some(most)));
         }
+        if api == Api::Embeddings {
+            embeddings::measure(&mut ask, &body);
+        }
+        // Some vendors limit only the answer, and take a budget for reasoning on top of that.
+        let budgets = [&body["thinking_budget"], &body["reasoning"]["max_tokens"]];
+        let budget = budgets.into_iter().map(count).max().unwrap_or(0);
+        ask.max_output = ask.max_output.map(|limit| limit.saturating_add(budget));
         if dialect.echoes_settings && bytes.len() > ECHO_MATTERS_BYTES {
             let fields: BTreeMap<String, &RawValue> =
                 serde_json::from_slice(bytes).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Api, Ask, Call, InvalidRequest, json};
+use crate::{Api, Ask, Call, InvalidRequest, Verifier, json};
 
 /// Why a request's reply could depend on more than its own bytes and its model.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,7 +57,8 @@ const TOOL_FIELDS: &str = "type name description function custom parameters inpu
 impl Call {
     /// Checks that the reply can depend only on the request's own bytes and on `model`.
     pub fn check_self_contained(&self, model: &str) -> Result<(), NotSelfContained> {
-        let (api, ask) = self.ask()?;
+        // Version 2 refuses some spellings that an item of version 1 may have.
+        let (api, ask) = self.ask().or_else(|error| self.ask_under(Verifier::V1).or(Err(error)))?;
         let body: Map<String, Value> = json::read(&self.body)?;
         if ask.model != model {
             return Err(NotSelfContained::Model { expected: model.to_owned(), found: ask.model });
@@ -72,9 +73,13 @@ impl Call {
 
     /// The API that this asks a model through, and what it asks for. Its body then repeats no key.
     pub fn ask(&self) -> Result<(Api, Ask), NotSelfContained> {
+        self.ask_under(Verifier::default())
+    }
+
+    fn ask_under(&self, verifier: Verifier) -> Result<(Api, Ask), NotSelfContained> {
         let endpoint = || NotSelfContained::Endpoint(format!("{} {}", self.method, self.path));
         let api = self.api().filter(|_| self.method == "POST").ok_or_else(endpoint)?;
-        Ok((api, Ask::read(api, &self.body)?))
+        Ok((api, Ask::read_under(verifier, api, &self.body)?))
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct PartialReply {
     pub(crate) usage: Map<String, Value>,
     /// Whether the model has said why it stopped, so that the stream may end with no closing event.
     pub(crate) is_finished: bool,
+    /// Whether the model has written a refusal, which counts only in place of an answer.
+    pub(crate) has_refusal: bool,
     /// Text that came in pieces, for an API whose later events should repeat it.
     pub(crate) draft: String,
     /// Whether some of its text holds half of a character, whose other half may yet come.
@@ -76,6 +78,7 @@ impl PartialReply {
         let (usage, tool_calls) =
             (passes.iter().copied().reduce(Usage::plus), self.tool_calls.into_values().collect());
         let mut completion = Completion { usage, passes, tool_calls, ..self.completion };
+        completion.refused |= self.has_refusal && completion.text.trim().is_empty();
         if self.has_halves {
             let arguments = completion.tool_calls.iter_mut().map(|call| &mut call.arguments);
             arguments

@@ -30,6 +30,8 @@ pub(crate) enum Shape {
     OneOf(&'static [&'static str]),
     /// The id of something stored in the seller's account.
     Stored,
+    /// A URL. With a scheme such as `gs` or `file`, the upstream opens it with the seller's rights.
+    Link,
     /// Something whose size in tokens has nothing to do with its size in bytes.
     Media(&'static Shape),
     /// A feature that is known, and that the provider bills apart from tokens.
@@ -124,7 +126,8 @@ impl Ask {
                 _ => self.note_feature(place),
             },
             (_, Shape::OneOf(_) | Shape::Mode(_)) => self.note_feature(place),
-            (_, Shape::Stored) => self.note_stored(value),
+            (Value::String(url), Shape::Link) if is_public(url) => {}
+            (_, Shape::Stored | Shape::Link) => self.note_stored(value),
 
             (
                 _,
@@ -194,6 +197,13 @@ impl Ask {
             self.expands = true;
         }
     }
+}
+
+/// Whether it is on the web, or is the data itself, with or without a scheme.
+fn is_public(url: &str) -> bool {
+    let is_open =
+        |scheme: &str| ["data", "http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it));
+    url.split_once(':').is_none_or(|(scheme, _)| is_open(scheme))
 }
 
 /// A type without the date of its version, as in `bash_20250124` and `web_search_2025_08_26`.

@@ -25,6 +25,9 @@ pub struct ModelPrice {
     pub enforced_upstream: bool,
     /// The price by usage.
     pub rates: Option<Rates>,
+    /// Whether the upstream may write, and bill, more tokens than a request limits it to.
+    #[serde(default)]
+    pub ignores_output_limit: bool,
     /// Other rates, for long inputs.
     #[serde(default)]
     pub tiers: Vec<Tier>,
@@ -86,7 +89,8 @@ impl ModelPrice {
         let has_flat_settings = limits != [None; 2] || self.enforced_upstream;
         let has_rate_settings =
             !(self.tiers.is_empty() && self.multipliers.is_empty() && self.uses.is_empty())
-                || self.max_uses.is_some();
+                || self.max_uses.is_some()
+                || self.ignores_output_limit;
         let has_newer_rates =
             self.rates.is_some_and(|it| it.output.is_none() || it.cache_write_12h.is_some());
         let is_newer = has_flat_settings
@@ -104,7 +108,7 @@ impl ModelPrice {
                 "a flat price needs `max_input_tokens` and `max_output_tokens`, or one call could cost you any amount"
             }
             (Some(_), _) if has_rate_settings => {
-                "`tiers`, `multipliers` and `uses` go with `rates`; a flat price has `extras`"
+                "`tiers`, `multipliers`, `uses` and `ignores_output_limit` go with `rates`; a flat price has `extras`"
             }
             (_, Some(_)) if has_flat_settings => "a model with `rates` has its limits among them",
             (_, Some(rates)) if rates.output.is_some() != rates.max_output_tokens.is_some() => {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use earnest_llm::{Ask, Completion, Verifier};
+use earnest_llm::{Api, Ask, Completion, Verifier};
 
 use crate::{Allowed, ModelPrice, Multiplier, NoPrice, Rates, Usd, rates::Cost};
 
@@ -103,12 +103,17 @@ impl Quote {
 }
 
 fn worst_usage(model: &ModelPrice, rates: &Rates, ask: &Ask, body_bytes: u64) -> u64 {
+    let texts = if ask.api == Api::Embeddings { ask.choices } else { 1 };
+    let context = rates.max_input_tokens.saturating_mul(texts);
     // A token of text takes at least a byte.
-    let input = if ask.expands { u64::MAX } else { body_bytes + HIDDEN_INPUT_TOKENS }
-        .min(rates.max_input_tokens);
+    let sent = (body_bytes + HIDDEN_INPUT_TOKENS).min(context);
+    // The provider bills the prompt again after each use of one of its tools.
+    let uses = ask.hosted_tools.values().map(|&most| most_uses(model, most));
+    let again = sent.saturating_mul(uses.fold(0, u64::saturating_add));
+    let input = if ask.expands { context.saturating_add(again) } else { sent };
     let longest = rates.max_output_tokens.unwrap_or(0);
-    let output =
-        ask.max_output.map_or(longest, |asked| asked.min(longest)).saturating_mul(ask.choices);
+    let asked = ask.max_output.filter(|_| !model.ignores_output_limit);
+    let output = asked.map_or(longest, |asked| asked.min(longest)).saturating_mul(ask.choices);
     let summary = if ask.compacts { rates.worst_cost(&model.tiers, input, longest) } else { 0 };
     let cost = rates.worst_cost(&model.tiers, input, output).saturating_add(summary);
     // The provider may serve a discounted call at its usual rates.
@@ -132,17 +137,24 @@ fn multipliers<'a>(
     let fields: BTreeSet<_> = ask.modes.keys().chain(reply.modes.keys()).collect();
     fields.into_iter().map(move |field| {
         let asked = ask.modes.get(field);
-        of(reply.modes.get(field).or(asked)).min(of(asked).max(Multiplier::ONE))
+        // OpenAI's reply gives `fast` its older name.
+        let is_renamed =
+            |served: &&String| *served == "priority" && asked.is_some_and(|it| it == "fast");
+        of(reply.modes.get(field).filter(|served| !is_renamed(served)).or(asked))
+            .min(of(asked).max(Multiplier::ONE))
     })
 }
 
 /// Each tool is billed for what it was `used`, up to the request's limit on that.
 fn cost_of_uses(model: &ModelPrice, ask: &Ask, used: impl Fn(&str) -> u64) -> u64 {
     let each = ask.hosted_tools.iter().filter_map(|(tool, most)| {
-        let most = most.or(model.max_uses).unwrap_or(MAX_USES);
-        Some(model.uses.get(tool)?.0.saturating_mul(used(tool).min(most)))
+        Some(model.uses.get(tool)?.0.saturating_mul(used(tool).min(most_uses(model, *most))))
     });
     each.fold(0, u64::saturating_add)
+}
+
+fn most_uses(model: &ModelPrice, asked: Option<u64>) -> u64 {
+    asked.or(model.max_uses).unwrap_or(MAX_USES)
 }
 
 fn rounded_up(cost: Cost, multipliers: impl Iterator<Item = Multiplier>) -> u64 {

@@ -17,7 +17,7 @@ use crate::{
 /// How a delivery ended.
 pub(super) enum Received {
     /// With a receipt that passes.
-    Sold(Box<Purchase>, Verified),
+    Sold(Box<Purchase>, Box<Verified>),
     /// With a receipt that fails, and that the seller signed for exactly this evidence.
     Fraud(Box<Purchase>, Failure),
     /// With a receipt that is not for what was delivered, and so proves nothing.
@@ -59,7 +59,7 @@ pub(super) async fn receive(
     let (purchase, verified) =
         reader.conclude(manifest, request.call.clone(), order.clone(), receipt);
     match verified {
-        Ok(verified) => Received::Sold(purchase.into(), verified),
+        Ok(verified) => Received::Sold(purchase.into(), verified.into()),
         Err(failure) if failure.blame() == Blame::Seller => {
             Received::Fraud(purchase.into(), failure)
         }

@@ -92,7 +92,7 @@ async fn an_override_in_openrouters_list_is_a_tier_that_inherits_what_it_leaves_
         ]
         uses = { web_search = "0.005125" }
         ["acme/vector"]
-        rates = { input = "0.01025", max_input_tokens = 16777216 }
+        rates = { input = "0.01025", max_input_tokens = 8192 }
     };
     assert_eq!(models, expected);
 }

@@ -163,20 +163,19 @@ impl Run {
                     .grade(&entry.item.call.api().and_then(read).ok_or(Refusal::Reply(position))?),
             )
         };
-        let grades =
-            [Some(grade(&entry.reply)?), entry.reference_reply.as_ref().map(grade).transpose()?];
-        let (passed, reference) =
-            (grades[0] == Some(Outcome::Pass), grades[1].map(|grade| grade == Outcome::Pass));
+        let ours = grade(&entry.reply)?;
+        let theirs = entry.reference_reply.as_ref().map(grade).transpose()?;
+        let (passed, reference) = (ours == Outcome::Pass, theirs.map(|it| it == Outcome::Pass));
 
         let summary = &mut self.summary;
         summary.asked = position;
         summary.passed += u32::from(passed);
         summary.reference_passed =
             summary.reference_passed.zip(reference).map(|(sum, passed)| sum + u32::from(passed));
-        if reference == Some(passed) || grades.contains(&Some(Outcome::Missing)) {
+        if reference == Some(passed) || theirs == Some(Outcome::Missing) {
             return Ok(());
         }
-        match self.bets.record(if passed { Outcome::Pass } else { Outcome::Fail }) {
+        match self.bets.record(ours) {
             Finding::Deficit => {
                 (summary.verdict, summary.rejected_at) =
                     (AuditVerdict::EffortDeficit, Some(position));

@@ -81,6 +81,7 @@ fn an_endpoint_alone_is_held_to_the_plans_rates() {
 fn a_filters_refusal_is_evidence_of_nothing() {
     let nothing = (AuditVerdict::NoEvidenceOfDeficit, None);
     assert_eq!(finding(&audit(&"r".repeat(20), None)), nothing);
+    assert_eq!(finding(&audit(&"r1".repeat(10), None)), nothing);
     assert_eq!(finding(&audit(&"r".repeat(20), Some(&"1".repeat(20)))), nothing);
 }
 

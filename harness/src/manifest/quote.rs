@@ -41,6 +41,9 @@ pub enum Unserved {
     /// The reply could be too long to prove, and what came of it would be free.
     #[error("with this many choices or log probabilities, limit the output to {0} tokens")]
     ReplyTooLong(u64),
+    /// The same, for embeddings.
+    #[error("the reply could be too long to prove; send at most {0} texts, or ask for base64")]
+    TooManyTexts(u64),
     /// The reply could be too long to prove, for all that it would repeat of the request.
     #[error(
         "the reply would repeat {0} bytes of the request's tools and instructions; shorten them"
@@ -140,6 +143,9 @@ fn check_reply_fits(quote: &Quote) -> Result<(), Unserved> {
     // The upstream may write the same values at greater length.
     if ask.echoed_bytes > MAX_RESPONSE as u64 / 4 {
         return Err(Unserved::EchoTooLong(ask.echoed_bytes));
+    }
+    if let Some(room) = (MAX_RESPONSE as u64).checked_div(ask.vector_bytes) {
+        return if ask.choices > room { Err(Unserved::TooManyTexts(room)) } else { Ok(()) };
     }
     let room = MAX_RESPONSE as u64 / ask.reply_bytes_per_token() / ask.choices;
     let multiplies = ask.choices > 1 || ask.logprobs > 0;

@@ -17,7 +17,8 @@ routes = [
   { path = '/v1/chat/completions', forward = 'own', upstream_path = '/chat/completions' },
   { path = '/v1/embeddings', forward = 'keyed' },
 ]
-models.embed.rates = { input = '0.02', max_input_tokens = 300_000 }
+models.embed.rates = { input = '0.02', max_input_tokens = 8_000 }
+models.loose = { ignores_output_limit = true, rates = { input = '0', output = '1', max_input_tokens = 9, max_output_tokens = 900 } }
 models.small = { flat = '0.01', max_input_tokens = 200, max_output_tokens = 50 }
 [models.big]
 answers_as = ['vendor/big']
@@ -77,6 +78,11 @@ fn a_mode_is_billed_as_it_was_served_and_never_dearer_than_it_was_asked() {
     for (request, served, due) in [
         (json!({"speed": "fast"}), with(usage.clone(), "speed", "fast".into()), 18_000),
         (json!({"speed": "fast"}), usage.clone(), 18_000),
+        (
+            json!({"service_tier": "fast"}),
+            with(usage.clone(), "service_tier", "priority".into()),
+            18_000,
+        ),
         (json!({"speed": "fast"}), with(usage.clone(), "speed", "standard".into()), 3_000),
         (json!({"speed": "fast", "inference_geo": "us"}), usage.clone(), 19_800),
         (json!({}), with(usage.clone(), "service_tier", "priority".into()), 3_000),
@@ -109,6 +115,34 @@ fn no_usage_costs_more_than_the_requests_own_worst_case() {
     let reply = Api::Messages.read(false, reply.to_string().as_bytes()).unwrap();
     assert!(quote.worst_case < 6_000);
     assert_eq!(quote.price(Some(&reply)), Some(quote.worst_case));
+}
+
+#[test]
+fn the_worst_case_covers_what_an_upstream_bills_past_a_limit_and_for_each_turn_of_a_tool() {
+    let worst = |path, body| quote(path, body).unwrap().worst_case;
+    let chat = |body| worst("/v1/chat/completions", body);
+    assert_eq!(chat(json!({"model": "loose", "max_tokens": 1})), 900);
+    assert!(chat(json!({"max_tokens": 1, "thinking_budget": 30_000})) > 300_000);
+
+    let searching = |uses: u64| {
+        let tools = json!([{"type": "web_search", "max_uses": uses}]);
+        worst("/v1/messages", json!({"system": "x".repeat(100_000), "tools": tools}))
+    };
+    assert!(searching(9) - searching(8) > 100_000 * 5);
+}
+
+#[test]
+fn a_batch_of_embeddings_is_billed_whole_and_must_fit_a_leg() {
+    let batch = |texts: usize, format: &str| {
+        let input = vec!["x".repeat(1_000); texts];
+        quote(
+            "/v1/embeddings",
+            json!({"model": "embed", "input": input, "encoding_format": format}),
+        )
+    };
+    let reply = Api::Embeddings.read(false, br#"{"data":[],"usage":{"prompt_tokens":300000}}"#);
+    assert_eq!(batch(2_048, "base64").unwrap().price(Some(&reply.unwrap())), Some(6_000));
+    assert_eq!(batch(2_048, "float").err(), Some(Unserved::TooManyTexts(682)));
 }
 
 #[test]

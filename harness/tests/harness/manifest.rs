@@ -34,10 +34,8 @@ fn a_long_manifest_or_an_unknown_field_or_verifier_is_refused() {
     assert!(matches!(Document::parse(&long), Err(InvalidManifest::TooLong)));
     let error = |text: String| Document::parse(&text).unwrap_err().to_string();
     assert!(error(text(&format!("{FORWARD}prize = 1"))).contains("unknown field `prize`"));
-    assert_eq!(
-        error(text(FORWARD).replace("verifier = 2", "verifier = 3")),
-        "line 1: verifier 3 is unknown; this build has 1 and 2"
-    );
+    let unknown = error(text(FORWARD).replace("verifier = 2", "verifier = 3"));
+    assert!(unknown.contains("verifier 3 is unknown; this build has 1 and 2"), "{unknown}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The APIs, each of which fills in one [`Dialect`].
 
 mod chat;
-mod embeddings;
+pub(crate) mod embeddings;
 pub(crate) mod messages;
 mod openai;
 mod responses;
@@ -60,7 +60,7 @@ pub(crate) struct Dialect {
     pub(crate) echoes_settings: bool,
     pub(crate) read_plain: fn(&mut PartialReply, &Value) -> Result<(), Incomplete>,
     /// Reads one event of a stream, from its name and its data.
-    pub(crate) read_event: fn(&mut PartialReply, &[u8], &[u8]) -> Result<EventKind, Incomplete>,
+    pub(crate) read_event: ReadEvent,
     /// Reads the usage that a reply's events have built up, as one entry for each pass of the model.
     pub(crate) read_usage: fn(&Value) -> Vec<Usage>,
     /// From a code and a message.
@@ -185,6 +185,8 @@ impl Api {
         }
     }
 }
+
+type ReadEvent = fn(&mut PartialReply, &[u8], &[u8]) -> Result<EventKind, Incomplete>;
 
 impl Dialect {
     pub(crate) fn newest_limit(&self) -> &'static str {

@@ -74,7 +74,8 @@ pub(super) fn read_usage(usage: &Value) -> Vec<Usage> {
         true => (input, beyond.saturating_sub(cached.all_input())),
         false => (input - cached.all_input(), beyond),
     };
-    let hidden = if reasoning > output { beyond.max(reasoning) } else { beyond };
+    let hidden =
+        if reasoning > output && count(&usage["total_tokens"]) == 0 { reasoning } else { beyond };
     vec![Usage { input, output: output.saturating_add(hidden), ..cached }]
 }
 

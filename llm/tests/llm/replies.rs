@@ -102,6 +102,7 @@ fn a_filter_is_told_from_an_answer() {
             json!({"choices": [{"message": {"refusal": null}, "finish_reason": "length"}]}),
             false,
         ),
+        (Api::Chat, json!({"choices": [{"message": {"refusal": " ", "content": "7"}}]}), false),
         (Api::Messages, json!({"content": [], "stop_reason": "refusal"}), true),
         (Api::Messages, json!({"content": [], "stop_reason": "max_tokens"}), false),
         (Api::Responses, response(json!({"output": refusal})), true),

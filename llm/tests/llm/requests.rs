@@ -54,6 +54,9 @@ fn chat() {
         (turn(json!({"type": "video_url", "video_url": {"url": "u"}})), "video_url"),
         (turn(json!({"type": "text", "text": "t", "video": "u"})), "text.video"),
         (turn(json!({"type": "input_audio", "input_audio": {"data": "d"}})), "input_audio"),
+        (turn(json!({"type": "image_url", "image_url": {"url": "HTTPS://a/b:c"}})), ""),
+        (turn(json!({"type": "image_url", "image_url": {"url": "ms://f"}})), "@ms://f"),
+        (turn(json!({"type": "image_url", "image_url": "file:/etc/x"})), "@file:/etc/x"),
         (turn(json!({"type": "file", "file": {"file_id": "file_1"}})), "@file_1"),
         (
             json!({"messages": [{"role": "assistant", "audio": {"id": "audio_1"}, "tools": []}]}),
@@ -75,7 +78,7 @@ fn messages() {
         ),
         (
             json!({"tools": [{"type": "tool_search_tool_bm25_20251119"}, {"type": "tool_search_tool_bm25"}]}),
-            "",
+            "tool_search_tool_bm25",
         ),
         (
             json!({"context_management": {"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]}}),

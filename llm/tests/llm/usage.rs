@@ -37,6 +37,11 @@ fn each_vendors_cache_and_reasoning_are_counted_once() {
             [960, 90, 40, 0, 0, 0],
         ),
         ("Gemini", json!({"total_tokens": 1750}), [1000, 750, 0, 0, 0, 0]),
+        (
+            "reasoning that a gateway has overestimated",
+            json!({"total_tokens": 1050, "completion_tokens_details": reasoning(54)}),
+            [1000, 50, 0, 0, 0, 0],
+        ),
         ("no total", json!({"completion_tokens_details": reasoning(700)}), [1000, 750, 0, 0, 0, 0]),
         (
             "DeepSeek",

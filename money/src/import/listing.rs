@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Factor, NotImported, PriceTable, Tokens, Wanted, cost::Cost, fields::Fields};
 
-/// How many texts one request for embeddings may hold. A file's limit is for each.
-const EMBEDDING_INPUTS: u64 = 2048;
 const RATE_TOKENS: u128 = 1_000_000;
 
 /// Dollars for one token.
@@ -189,8 +187,7 @@ impl Listing {
         let [input_field, output_field] = self.limit_fields;
         let no_input = NotImported::NoLimit { field: input_field, flag: "--max-input-tokens" };
         let no_output = NotImported::NoLimit { field: output_field, flag: "--max-output-tokens" };
-        let inputs = if self.embeds { EMBEDDING_INPUTS } else { 1 };
-        let input = self.max_input_tokens.map(|each| each * inputs).or(wanted.max_input_tokens);
+        let input = self.max_input_tokens.or(wanted.max_input_tokens);
         let output = self.max_output_tokens.or(wanted.max_output_tokens).ok_or(no_output);
         Ok((input.ok_or(no_input)?, (!self.embeds).then_some(output).transpose()?))
     }

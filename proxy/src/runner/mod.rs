@@ -89,15 +89,15 @@ impl Runner {
 
         let task = inspection.task().expect("a route that has no graph forwards");
         let (mut steps, mut assembly) = (self.prove(&call, task).boxed(), Assembly::default());
-        // Each step is checked before it is sent, and the answer's end is held until it has a price,
-        // so that an order that fails does not deliver its answer for free.
-        let mut ending = Vec::new();
+        // Each step is checked before it is sent, and a plain answer or a stream's end is held until
+        // it has a price, so that an order that fails does not deliver its answer for free.
+        let mut held = Vec::new();
         while let Some(step) = steps.next().await.transpose()? {
             assembly.push(&step).map_err(|error| failed(&error))?;
             inspection.push(&step).map_err(|error| failed(&error))?;
-            match inspection.has_ended() {
-                true => ending.push(step),
-                false => sink.send(&Frame::Step(step)),
+            held.push(step);
+            if inspection.is_streaming() {
+                held.drain(..).for_each(|step| sink.send(&Frame::Step(step)));
             }
             if inspection.is_cut() {
                 break;
@@ -107,7 +107,7 @@ impl Runner {
         let legs = assembly.into_legs();
         let (receipt, answer) =
             inspection.receipt(digest, &legs).map_err(|error| failed(&error))?;
-        ending.into_iter().for_each(|step| sink.send(&Frame::Step(step)));
+        held.into_iter().for_each(|step| sink.send(&Frame::Step(step)));
         let stored = answer.completion.map(|reply| reply.stored).unwrap_or_default();
         Ok(Sale { legs, receipt, stored })
     }

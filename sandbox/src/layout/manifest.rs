@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::Context;
 use earnest_harness::manifest::VERIFIER_VERSION;
-use earnest_llm::Api;
+use earnest_llm::{Api, path_after};
 use earnest_money::Usd;
 use earnest_notary::NotaryKey;
 use earnest_signed::B256;
@@ -88,13 +88,15 @@ impl Layout<'_> {
             harness::add_routes(&mut manifest, file, self.upstream, supplier)?;
         }
         let joined = format!("{manifest}\n{extra}").parse();
-        Ok(completed(joined.context("--manifest-extra does not fit the sandbox's manifest")?))
+        let joined = joined.context("--manifest-extra does not fit the sandbox's manifest")?;
+        let base_url = self.options.upstream.as_ref().map(ToString::to_string);
+        Ok(completed(joined, &base_url.unwrap_or_default()))
     }
 }
 
 /// Gives each flat price limits that refuse nothing, since the money is not real, and sells embeddings
-/// unless some route already does.
-fn completed(mut manifest: Table) -> String {
+/// unless some route already does. Each API's route goes where an SDK with `base_url` would send it.
+fn completed(mut manifest: Table, base_url: &str) -> String {
     let models = manifest.get_mut("models").and_then(Value::as_table_mut).into_iter().flatten();
     for model in models.filter_map(|(_, model)| model.as_table_mut()) {
         if model.contains_key("flat") && !model.contains_key("max_output_tokens") {
@@ -106,6 +108,16 @@ fn completed(mut manifest: Table) -> String {
         && !routes.iter().any(|route| route.get("path").and_then(Value::as_str) == Some(path))
     {
         routes.push(toml! { path = path forward = (UPSTREAMS[0]) }.into());
+    }
+    let routes = manifest.get_mut("routes").and_then(Value::as_array_mut).into_iter().flatten();
+    for route in routes.filter_map(Value::as_table_mut) {
+        let is_ours = route.get("forward").and_then(Value::as_str) == Some(UPSTREAMS[0]);
+        let api = route.get("path").and_then(Value::as_str).and_then(Api::of_path);
+        if let Some(path) = api.filter(|_| is_ours).map(Api::path)
+            && path_after(base_url, path) != path
+        {
+            route.insert("upstream_path".into(), path_after(base_url, path).into());
+        }
     }
     manifest.to_string()
 }

@@ -68,7 +68,7 @@ async fn only_messages_takes_its_key_in_either_header() {
 async fn bad_requests_are_refused_by_name() {
     let upstream = Upstream::simulated().await;
     for (call, status, message) in [
-        (Call::post("/v1/embeddings", "{}"), 404, "cannot POST /v1/embeddings"),
+        (Call::post("/v1/images", "{}"), 404, "cannot POST /v1/images"),
         (Call::post("/v1/responses", "{"), 400, "not valid JSON"),
         (Call::post("/v1/responses", "[]"), 400, "model: field required"),
         (ask(Api::Chat, "", json!({"messages": []})), 400, "messages: field required"),

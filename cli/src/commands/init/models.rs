@@ -20,6 +20,9 @@ use crate::{
     files,
 };
 
+/// The providers that are known to hold a reply, with its reasoning, to each of an API's token limits.
+const LIMITS_BIND: [&str; 2] = ["anthropic", "openai"];
+
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, help = format!("What to resell: {UPSTREAM_HELP}"))]
@@ -115,8 +118,9 @@ impl Args {
                 eprintln!("note: {model}: {}", one_line(&note));
             }
         }
+        let limits_bind = self.upstream.provider.is_some_and(|it| LIMITS_BIND.contains(&it));
         let tables: Vec<_> =
-            prices.iter().map(|(model, price)| tables::write(model, price)).collect();
+            prices.iter().map(|(model, price)| tables::write(model, price, limits_bind)).collect();
         Ok(Models { tables: tables.join("\n"), apis })
     }
 

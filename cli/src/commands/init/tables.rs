@@ -54,7 +54,7 @@ impl Price {
 }
 
 /// The model's `[models]` table.
-pub fn write(model: &str, price: &Price) -> String {
+pub fn write(model: &str, price: &Price, limits_bind: bool) -> String {
     let mut lines = vec![format!("[models.{}]", key(model))];
     match price {
         Price::Flat { price, max_input_tokens, max_output_tokens, enforced_upstream } => {
@@ -63,6 +63,13 @@ pub fn write(model: &str, price: &Price) -> String {
             lines.extend(enforced_upstream.then(|| "enforced_upstream = true".into()));
         }
         Price::ByUsage(table) => lines.extend(by_usage(table)),
+    }
+    if !limits_bind && matches!(price, Price::ByUsage(_)) && !price.embeds() {
+        lines.push(
+            "# Remove this if the upstream holds a reply and its reasoning to any token limit."
+                .into(),
+        );
+        lines.push("ignores_output_limit = true".into());
     }
     lines.join("\n") + "\n"
 }

@@ -59,14 +59,14 @@ fn absorb(reply: &mut PartialReply, object: &Value, part: &str) -> Result<(), In
 
 fn take_message(reply: &mut PartialReply, message: &Value) {
     let completion = &mut reply.completion;
-    completion.refused |= !text(&message["refusal"]).is_empty();
+    reply.has_refusal |= !text(&message["refusal"]).is_empty();
     completion.text.push_str(text(&message["content"]));
     for part in list(&message["content"]) {
         match part["type"].as_str() {
             Some("text" | "output_text") | None => {
                 completion.text.push_str(part.as_str().unwrap_or(text(&part["text"])))
             }
-            Some("refusal") => completion.refused = true,
+            Some("refusal") => reply.has_refusal = true,
             Some(_) => {}
         }
     }

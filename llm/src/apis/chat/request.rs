@@ -3,7 +3,7 @@
 use crate::{
     apis::openai::{BREAKPOINT, SERVICE_TIER},
     shape::{
-        Shape::{self, Billed, CacheLife, Media, OneOf, Own, Stored, TextOr},
+        Shape::{self, Billed, CacheLife, Depends, Link, Media, OneOf, Own, Stored, TextOr},
         kinds, object,
     },
 };
@@ -55,8 +55,9 @@ static MESSAGE: Shape = object! {
     thinking_blocks: object! { type, thinking, signature, data },
     extra_content: SIGNATURE,
     cache_control: CACHE_CONTROL,
-    // The OpenAI SDK's own addition to a reply, which agents send back.
+    // What the OpenAI SDK and LiteLLM add to a reply, which agents send back.
     parsed: Own,
+    provider_specific_fields: Own,
 };
 
 static CALL: Shape = object! { name, arguments: Own, parsed_arguments: Own };
@@ -69,18 +70,20 @@ static PART: Shape = kinds! { "text";
     refusal => object! { refusal },
     thinking => object! { thinking: TextOr(&PART), closed },
     image_url => Media(&object! {
-        image_url: object! { url, detail },
+        image_url: Depends(|image| if image.is_object() { &IMAGE } else { &Link }),
         prompt_cache_breakpoint: BREAKPOINT,
         cache_control: CACHE_CONTROL,
     }),
     file => Media(&object! {
-        file: object! { file_data, filename, file_id: Stored },
+        file: object! { filename, file_data: Link, file_id: Stored },
         prompt_cache_breakpoint: BREAKPOINT,
         cache_control: CACHE_CONTROL,
     }),
     // Audio has rates of its own.
     input_audio => Billed(&object! { input_audio: object! { data, format }, prompt_cache_breakpoint: BREAKPOINT }),
 };
+
+static IMAGE: Shape = object! { detail, url: Link };
 
 static TOOL: Shape = kinds! { "function";
     function => object! { function: FUNCTION, cache_control: CACHE_CONTROL },

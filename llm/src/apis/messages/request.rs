@@ -1,7 +1,7 @@
 //! What is known to be safe in a request to Messages.
 
 use crate::shape::{
-    Shape::{self, Billed, CacheLife, Compaction, Hosted, Media, Mode, Own, Stored, TextOr},
+    Shape::{self, Billed, CacheLife, Compaction, Hosted, Link, Media, Mode, Own, Stored, TextOr},
     kinds, object,
 };
 
@@ -96,7 +96,7 @@ static CITING: Shape = object! { enabled };
 
 static SOURCE: Shape = kinds! { "";
     base64 | text => object! { data, media_type },
-    url => object! { url },
+    url => object! { url: Link },
     content => object! { content: CONTENT },
     file => object! { file_id: Stored },
 };
@@ -112,9 +112,7 @@ static TOOL: Shape = kinds! { "custom";
         display_number, enable_zoom, input_examples: Own, cache_control: CACHE_CONTROL,
     },
     computer_toolset | browser_toolset => Media(&object! { configs: Own, cache_control: CACHE_CONTROL }),
-    // The provider runs these, and bills only their tokens.
-    tool_search_tool_regex | tool_search_tool_bm25 => Media(&HOSTED),
-    web_search | web_fetch | code_execution => Hosted(&HOSTED),
+    web_search | web_fetch | code_execution | tool_search_tool_regex | tool_search_tool_bm25 => Hosted(&HOSTED),
     mcp_toolset => Billed(&object! {
         mcp_server_name, configs: Own, default_config: Own, tools: Own, cache_control: CACHE_CONTROL,
     }),

@@ -28,7 +28,7 @@ pub(super) fn read_plain(reply: &mut PartialReply, response: &Value) -> Result<(
     let (known, last) = (&mut reply.completion, repeated.completion);
     let texts = [last.text, std::mem::take(&mut known.text), std::mem::take(&mut reply.draft)];
     known.text = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
-    known.refused |= last.refused;
+    reply.has_refusal |= repeated.has_refusal;
     known.tool_uses.extend(last.tool_uses);
     known.stored.extend(last.stored);
     known.stored.sort_unstable();
@@ -56,7 +56,7 @@ pub(super) fn read_event(
         b"response.failed" => return Err(Incomplete::Reported(response["error"].to_string())),
         b"error" => return Err(Incomplete::Reported(event["message"].to_string())),
         b"response.output_text.delta" => reply.draft.push_str(text(&event["delta"])),
-        b"response.refusal.delta" => reply.completion.refused = true,
+        b"response.refusal.delta" => reply.has_refusal = true,
         b"response.output_item.done" => {
             take_item(reply, count(&event["output_index"]), &event["item"])
         }
@@ -84,7 +84,7 @@ fn take_item(reply: &mut PartialReply, index: u64, item: &Value) {
             reply.completion.text.push_str(text(&item["content"]));
             for part in list(&item["content"]) {
                 reply.completion.text.push_str(text(&part["text"]));
-                reply.completion.refused |= part["type"] == "refusal";
+                reply.has_refusal |= part["type"] == "refusal";
             }
         }
         "function_call" => drop(reply.tool_calls.insert(index, call("arguments"))),

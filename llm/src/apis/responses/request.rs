@@ -7,8 +7,8 @@ use crate::{
     json::text,
     shape::{
         Shape::{
-            self, Billed, CacheLife, Compaction, Depends, Hosted, Media, Mode, Own, Plain, Stored,
-            TextOr,
+            self, Billed, CacheLife, Compaction, Depends, Hosted, Link, Media, Mode, Own, Plain,
+            Stored, TextOr,
         },
         kinds, object,
     },
@@ -63,9 +63,9 @@ static ITEM: Shape = kinds! { "message";
     message => object! { id, role, status, phase, content: CONTENT },
     item_reference => object! { id: Stored },
     reasoning => object! { id, status, summary: CONTENT, content: CONTENT, encrypted_content: Media(&Plain) },
-    compaction => object! { id, encrypted_content: Media(&Plain) },
+    compaction => object! { id, created_by, encrypted_content: Media(&Plain) },
     compaction_trigger => Compaction(&object! { id }),
-    additional_tools | tool_search_output => object! { id, role, call_id, execution, status, tools: TOOL },
+    additional_tools | tool_search_output => object! { id, role, call_id, execution, status, created_by, tools: TOOL },
     configuration_update => object! {
         id,
         reasoning: object! { effort },
@@ -76,20 +76,22 @@ static ITEM: Shape = kinds! { "message";
 
     // Calls of the agent's own tools, and their results.
     function_call | custom_tool_call | tool_search_call => object! {
-        id, call_id, name, namespace, status, async, execution, input, arguments: Own, caller: CALLER,
+        id, call_id, name, namespace, status, async, execution, input, created_by, arguments: Own,
+        parsed_arguments: Own, caller: CALLER,
     },
     function_call_output | custom_tool_call_output => object! {
-        id, call_id, name, namespace, status, output: CONTENT, caller: CALLER,
+        id, call_id, name, namespace, status, created_by, output: CONTENT, caller: CALLER,
     },
     local_shell_call | shell_call | apply_patch_call | computer_call => object! {
-        id, call_id, status, action: Own, actions: Own, operation: Own, pending_safety_checks: Own,
+        id, call_id, status, created_by, action: Own, actions: Own, operation: Own, pending_safety_checks: Own,
         environment: ENVIRONMENT, caller: CALLER,
     },
-    local_shell_call_output | apply_patch_call_output => object! { id, call_id, status, output, caller: CALLER },
+    local_shell_call_output | apply_patch_call_output => object! { id, call_id, status, created_by, output, caller: CALLER },
     shell_call_output => object! {
-        id, call_id, status, max_output_length, output: object! { stdout, stderr, outcome: Own }, caller: CALLER,
+        id, call_id, status, created_by, max_output_length,
+        output: object! { stdout, stderr, created_by, outcome: Own }, caller: CALLER,
     },
-    computer_call_output => object! { id, call_id, status, output: PART, acknowledged_safety_checks: Own },
+    computer_call_output => object! { id, call_id, status, created_by, output: PART, acknowledged_safety_checks: Own },
 
     // Calls of the provider's tools, whose results it looks up by their ids.
     web_search_call | file_search_call | code_interpreter_call | image_generation_call | mcp_call
@@ -110,7 +112,8 @@ static PART: Shape = kinds! { "input_text";
     output_text => object! { text, annotations: Own, logprobs: Own, parsed: Own },
     refusal => object! { refusal },
     input_image | computer_screenshot | input_file => Media(&object! {
-        detail, image_url, file_data, file_url, filename, file_id: Stored, prompt_cache_breakpoint: BREAKPOINT,
+        detail, filename, image_url: Link, file_data: Link, file_url: Link, file_id: Stored,
+        prompt_cache_breakpoint: BREAKPOINT,
     }),
     // Audio has rates of its own.
     input_audio => Billed(&object! { audio_url, format: Own, file_id: Stored, prompt_cache_breakpoint: BREAKPOINT }),
@@ -139,7 +142,7 @@ static TOOL: Shape = kinds! { "function";
     // Its other settings pick a dearer model, size or quality, so each is a feature of its own.
     image_generation => Hosted(&object! {
         action, background, moderation, output_compression, output_format,
-        input_image_mask: object! { image_url, file_id: Stored },
+        input_image_mask: object! { image_url: Link, file_id: Stored },
     }),
     mcp => Hosted(&object! {
         server_label, server_description, server_url, authorization, allowed_callers, defer_loading,
