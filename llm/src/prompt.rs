@@ -34,6 +34,9 @@ impl<'a> Prompt<'a> {
 
     /// The request's body. A pool's items are known by their requests, so its bytes must not change.
     pub fn body(&self, api: Api) -> Value {
+        if api == Api::Embeddings {
+            return json!({"model": self.model, "input": self.text});
+        }
         let dialect = api.dialect();
         let mut body = json!({"model": self.model});
         match self.limit.or(dialect.required_limit.map(TokenLimit::Oldest)) {

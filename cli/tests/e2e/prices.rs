@@ -62,10 +62,11 @@ async fn what_a_manifest_cannot_state_is_left_out_and_named() {
     let (models, manifest, notes) = sell("gemini", flags).await;
     let expected = toml! {
         ["twin-2.5"]
+        ignores_output_limit = true
         rates = { input = "1.00", output = "8.00", cache_read = "0.10", max_input_tokens = 1048576, max_output_tokens = 65536 }
         multipliers = { priority = "1.8" }
         [vector-1]
-        rates = { input = "0.02", max_input_tokens = 4194304 }
+        rates = { input = "0.02", max_input_tokens = 2048 }
     };
     assert_eq!(models, expected);
     for said in
@@ -84,6 +85,7 @@ async fn an_override_in_openrouters_list_is_a_tier_that_inherits_what_it_leaves_
     let (models, ..) = sell("openrouter", flags).await;
     let expected = toml! {
         ["acme/big"]
+        ignores_output_limit = true
         answers_as = ["acme/big-1-20260101"]
         rates = { input = "2.05", output = "10.25", cache_read = "0.205", max_input_tokens = 400000, max_output_tokens = 400000 }
         tiers = [

@@ -23,6 +23,7 @@ use crate::{
 
 const KEY: &str = "sk-Zq81xKp04mWv73Jd";
 const BASE: &str = "/api/paas/v4";
+const REPLY: &str = r#"{"model":"glm","choices":[{"message":{"content":"From version 4"}}]}"#;
 
 /// The statuses for the right key and for another: of a call, and then of the list of models.
 type Manner = [(u16, u16); 2];
@@ -89,6 +90,9 @@ impl Upstream {
         let (right, wrong) = match (method.as_str(), uri.path().strip_prefix(BASE), &*body) {
             ("POST", Some("/chat/completions"), "{}") => call,
             ("GET", Some("/models"), "") => list,
+            ("POST", Some("/chat/completions"), _) if key == KEY => {
+                return (StatusCode::OK, REPLY.into());
+            }
             _ => return (StatusCode::NOT_FOUND, String::new()),
         };
         // 400 is Google's refusal of a key, and 422 any refusal of the body.
@@ -114,6 +118,19 @@ async fn a_probe_calls_the_real_path_with_no_real_key_and_fails_on_a_403() {
         assert!(report["warning"].to_string().contains(warning), "{report}");
     }
     assert!(!upstream.keys.lock().contains(&KEY.into()));
+}
+
+#[tokio::test]
+async fn a_call_is_sold_at_the_upstreams_own_path() {
+    let (_upstream, mut shell) = Upstream::start().await;
+    let script = format!(
+        "UPSTREAM_API_KEY={KEY} earnest sandbox --dir lab --no-audit --model glm \\
+           --upstream $HOST{BASE} --upstream-ca $EARNEST_CA >/dev/null &
+         until [ -f lab/sandbox.json ]; do kill -0 $!; sleep 0.1; done
+         earnest ask --dir lab Hello; kill $!"
+    );
+    let answer = shell.succeed(&script).await;
+    assert!(answer.contains("From version 4"), "{answer}");
 }
 
 #[tokio::test]

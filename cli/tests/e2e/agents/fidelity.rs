@@ -28,7 +28,8 @@ async fn bodies_and_unknown_headers_pass_byte_for_byte_and_the_agents_key_goes_n
         "messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"","signature":"a\u002b=="}]}] }"#;
     let answer =
         "{\"content\" : [{\"type\":\"thinking\",\"signature\":\"b\\u002b==\"}],\r\n\"n\":1.0}\n";
-    let (mut upstream, mut market) = Upstream::market("--no-audit").await;
+    let (mut upstream, mut market) =
+        Upstream::market("--no-audit --allow zeta --allow future").await;
     let (link, key) = (market.tap().await, &market.endpoints().api_key.clone());
 
     let call = market.client().post("/v1/messages?beta=true").body(sent).header("x-api-key", key);
@@ -82,7 +83,9 @@ async fn sell_edited(market: &mut Market, edit: Arc<Mutex<Edit>>) {
 #[tokio::test]
 async fn a_seller_that_drops_a_header_or_a_field_or_changes_the_model_or_effort_fails_verification()
 {
-    let mut market = Market::start("--no-audit --dispute-window 8").await;
+    let mut market =
+        Market::start("--no-audit --dispute-window 8 --allow future --answers-as simulated-0")
+            .await;
     let edit = Arc::new(Mutex::new((|_, _| {}) as Edit));
     sell_edited(&mut market, edit.clone()).await;
     let thinking = json!({"type": "enabled", "budget_tokens": 900});

@@ -1,7 +1,7 @@
 //! Prices by attested usage, and the limits on what is spent.
 
 use axum::{Json, response::IntoResponse};
-use earnest_llm::Api;
+use earnest_llm::{Api, Prompt, TokenLimit};
 use earnest_sandbox::Role;
 use serde_json::{Value, json};
 
@@ -46,9 +46,8 @@ fn both_forms(api: Api) -> (Value, String) {
     }
 }
 
-/// A body that all three APIs take.
 fn metered(streamed: bool) -> Value {
-    with(request("Hello", streamed), json!({"model": "metered", "input": "Hello"}))
+    with(request("Hello", streamed), json!({"model": "metered"}))
 }
 
 #[tokio::test]
@@ -61,8 +60,9 @@ async fn each_kind_of_token_has_its_rate_streamed_or_plain_and_the_rest_stays_th
     {
         let (plain, events) = both_forms(api);
         for (streamed, answer) in [(false, Json(plain).into_response()), (true, stream(events))] {
-            let response =
-                upstream.answering(answer, market.send(api.path(), &metered(streamed))).await;
+            let body = Prompt::new("metered", "Hello", TokenLimit::Oldest(1024)).body(api);
+            let body = with(body, json!({"stream": streamed}));
+            let response = upstream.answering(answer, market.send(api.path(), &body)).await;
             let (_, price) = market.body_and_price(response).await;
             assert_eq!(price, 100 * 3 + 10 * 50 + 1000 + writes, "{api:?} {streamed}");
             total += price;

@@ -214,7 +214,7 @@ async fn the_seller_hears_what_is_wanted_and_a_running_buyer_notices_when_it_is_
 
 #[tokio::test]
 async fn claude_code_gets_refusals_in_the_forms_that_it_shows() {
-    let market = Market::start("--no-audit --budget 0.0001").await;
+    let market = Market::start("--no-audit --ceiling 0.0001").await;
     let send = async |agent, body: Value| {
         let call = market.client().post(MESSAGES).header("user-agent", agent).json(&body);
         refusal(call.send().await.unwrap()).await
@@ -223,7 +223,7 @@ async fn claude_code_gets_refusals_in_the_forms_that_it_shows() {
     for (agent, body, status, kind) in [
         ("claude-cli/2.1", &plain, 402, "billing_error"),
         ("claude-cli/2.1", &refused, 424, "invalid_request_error"),
-        ("Anthropic/Python", &plain, 402, "earnest_budget"),
+        ("Anthropic/Python", &plain, 402, "earnest_ceiling"),
         ("Anthropic/Python", &refused, 400, "invalid_request_error"),
     ] {
         assert_eq!(send(agent, body.clone()).await, (status, kind.into(), Some(false)));

@@ -16,6 +16,8 @@ use crate::{
 
 /// A model whose rates all differ, in millionths of a dollar a token, and one that bills output alone.
 const METERED: &str = r#"
+[models.metered]
+answers_as = ["*"]
 [models.metered.rates]
 input = "3"
 output = "50"
@@ -26,6 +28,7 @@ max_input_tokens = 200000
 max_output_tokens = 8192
 
 [models.wordy]
+answers_as = ["*"]
 rates = { input = "0", output = "1", max_input_tokens = 200000, max_output_tokens = 8192 }
 "#;
 

@@ -126,7 +126,8 @@ async fn an_order_that_would_be_free_or_reach_into_the_sellers_account_is_refuse
         (
             "/v1/responses",
             json!({"model": SIMULATED, "input": "Hi", "tools": [{"type": "web_search"}]}),
-            r#"the seller has no price for "web_search""#,
+            "the seller's manifest neither allows nor prices \"web_search\"; leave that out of the request, \
+             or ask the seller to add it",
         ),
         (CHAT, json!({"model": "metered", "messages": [], "stream": true}), no_usage),
     ] {

@@ -19,7 +19,7 @@ use tempo_alloy::contracts::precompiles::{
 use toml::{Table, toml};
 
 use super::stall::{Answer, Stall, until};
-use crate::support::{CHAT, MESSAGES, PRICE, request};
+use crate::support::{CHAT, PRICE, request};
 
 /// What the seller suggests, at the flat price.
 const DEPOSIT: u64 = 20 * PRICE;
@@ -86,7 +86,7 @@ async fn two_clients_run_sessions_and_pay_only_attested_prices() {
         body["user"] = "-".repeat(300 - body.to_string().len()).into();
         body
     };
-    let offers = stall.offers(MESSAGES, &metered(false)).await;
+    let offers = stall.offers(CHAT, &metered(false)).await;
     assert!(offers.iter().map(|offer| offer.intent.as_str()).eq(["session", "order"]));
 
     // The last voucher is for more than the deposit that the first call's challenge suggests.
