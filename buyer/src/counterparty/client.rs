@@ -30,6 +30,9 @@ const MAX_MESSAGE_BYTES: usize = 3 * MAX_MANIFEST_BYTES;
 /// How often, at most, a refused request makes the buyer look for a newer manifest.
 const REFRESH_PERIOD: Duration = Duration::from_secs(5);
 
+/// How long the refusal waits for that.
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub(crate) struct ProxyClient {
     http: Client,
     base: String,
@@ -94,7 +97,7 @@ impl ProxyClient {
             }
             *refreshed = Instant::now();
         }
-        let offer = self.fetch_offer().await.ok()?;
+        let offer = tokio::time::timeout(REFRESH_TIMEOUT, self.fetch_offer()).await.ok()?.ok()?;
         Some(self.offer.write().await.insert(offer.into()).manifest.clone())
     }
 
