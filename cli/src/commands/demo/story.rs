@@ -84,7 +84,7 @@ impl Story {
             "   the screen is passed after {screened} items, and the seller's warranty begins"
         ));
         self.say("\n2. The answer comes with a receipt, which is checked here again, offline.");
-        for checks in report.passed.chunks(8) {
+        for checks in report.passed.chunks(9) {
             self.say(format!("   ok: {}", checks.join(", ")));
         }
         self.say(format!("   {}", report.conclusion()));
