@@ -131,6 +131,7 @@ async fn a_call_is_sold_at_the_upstreams_own_path() {
     );
     let answer = shell.succeed(&script).await;
     assert!(answer.contains("From version 4"), "{answer}");
+    assert!(shell.read("lab/manifest.toml").contains(r#"upstream_path = "/embeddings""#));
 }
 
 #[tokio::test]

@@ -112,8 +112,9 @@ fn completed(mut manifest: Table, base_url: &str) -> String {
     let routes = manifest.get_mut("routes").and_then(Value::as_array_mut).into_iter().flatten();
     for route in routes.filter_map(Value::as_table_mut) {
         let is_ours = route.get("forward").and_then(Value::as_str) == Some(UPSTREAMS[0]);
-        let api = route.get("path").and_then(Value::as_str).and_then(Api::of_path);
-        if let Some(path) = api.filter(|_| is_ours).map(Api::path)
+        let path = route.get("path").and_then(Value::as_str);
+        let mut apis = Api::ALL.into_iter().chain([Api::Embeddings]).map(Api::path);
+        if let Some(path) = apis.find(|&api| is_ours && path == Some(api))
             && path_after(base_url, path) != path
         {
             route.insert("upstream_path".into(), path_after(base_url, path).into());
