@@ -124,7 +124,7 @@ impl Buyer {
 
     async fn answer(&self, call: Call, retry: u32, outlet: &mut Outlet) -> Result<(), Error> {
         let (seller, unordered) = (self.seller(), &self.context.unordered);
-        let request = seller.price(call.clone()).await?;
+        let request = seller.price(&call).await?;
         outlet.hides_usage = request.is_edited;
         if retry > 0
             && !unordered.take(request.digest, retry - 1)

@@ -28,7 +28,8 @@ pub(crate) struct Forward {
     /// How many of the names that the reply has given its model are checked.
     names_checked: usize,
     ended: bool,
-    is_overlong: bool,
+    /// Whether it is a stream that has run past [`MAX_STREAM_BYTES`] and not ended.
+    pub(crate) is_cut: bool,
 }
 
 impl Forward {
@@ -54,18 +55,13 @@ impl Forward {
             reader: None,
             names_checked: 0,
             ended: false,
-            is_overlong: false,
+            is_cut: false,
         }
     }
 
     /// Whether the response is a stream of events that has not ended.
     pub(crate) fn is_streaming(&self) -> bool {
         !self.ended && self.reader.is_some() && self.head.as_ref().is_some_and(Head::is_stream)
-    }
-
-    /// Whether it is a stream that has run past [`MAX_STREAM_BYTES`] and not ended.
-    pub(crate) fn is_cut(&self) -> bool {
-        self.is_overlong
     }
 
     pub(crate) fn push(
@@ -101,7 +97,7 @@ impl Forward {
 
     /// The answer, and the root of a whole leg, whose ciphertext need not be hashed again.
     pub(crate) fn finish(self, quote: &Quote) -> Result<(Answer, Option<B256>), Failure> {
-        let (is_cut, body) = (self.is_cut(), self.body.into());
+        let (is_cut, body) = (self.is_cut, self.body.into());
         let opener = self.opener.ok_or_else(missing)?;
         let opened = (!is_cut).then(|| opener.finish()).transpose();
         let opened = opened.map_err(|error| Failure::from(error).at(FORWARD_NODE))?;
@@ -166,7 +162,7 @@ impl Forward {
             }
             progress.extend(self.read_from(read, quote)?);
         }
-        self.is_overlong = self.is_streaming()
+        self.is_cut = self.is_streaming()
             && self.verifier() != Verifier::V1
             && seal.server.length >= MAX_STREAM_BYTES;
         Ok(progress)

@@ -118,7 +118,7 @@ impl Inspection {
 
     /// Whether a forwarded stream has grown so long that it is sold as it stands.
     pub fn is_cut(&self) -> bool {
-        matches!(&self.course, Course::Forward(forward) if forward.is_cut())
+        matches!(&self.course, Course::Forward(forward) if forward.is_cut)
     }
 
     /// Checks that the graph is whole, and prices its answer.

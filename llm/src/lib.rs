@@ -31,7 +31,7 @@ pub use self::{
     edit::{Stencil, Template, with_stream_usage},
     json::mend::drop_lone_surrogates,
     prompt::{Prompt, TokenLimit},
-    provider::{Provider, holds_version, path_after, without_version},
+    provider::{Provider, path_after, without_version},
     reader::{Event, EventKind, Incomplete, Reader},
     verifier::Verifier,
 };

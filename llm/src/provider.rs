@@ -47,7 +47,7 @@ pub fn without_version(url: &str) -> &str {
 /// Whether a base URL holds a version of its own, as `/api/paas/v4` and `/v1beta/openai` do.
 ///
 /// A closing `/v1` is not one, since [`without_version`] removes it.
-pub fn holds_version(base_url: &str) -> bool {
+fn holds_version(base_url: &str) -> bool {
     let is_version = |segment: &str| {
         let number = segment.strip_prefix('v').unwrap_or_default();
         let stage = number.trim_start_matches(|it: char| it.is_ascii_digit() || it == '.');

@@ -1,6 +1,9 @@
 //! A model on sale: its price, and which requests that price covers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use earnest_llm::{Api, Ask, CacheLife, Completion, Verifier};
 use serde::Deserialize;
@@ -216,6 +219,13 @@ impl Allowed {
 
 impl Multiplier {
     pub(crate) const ONE: Self = Self(1_000_000);
+}
+
+impl fmt::Display for Multiplier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decimal = format!("{}.{:06}", self.0 / Self::ONE.0, self.0 % Self::ONE.0);
+        f.write_str(decimal.trim_end_matches('0').trim_end_matches('.'))
+    }
 }
 
 impl TryFrom<String> for Multiplier {

@@ -1,13 +1,16 @@
 //! Trying a seller's connections and keys without starting it.
 
-use earnest_harness::{Manifest, manifest::Origin};
+use earnest_harness::{Manifest, graph::leg_request, manifest::Origin};
 use earnest_leg::{
-    Credential, CredentialShape, NotaryLink, ProveError, Prover, ProverConfig, Request,
-    UpstreamReply,
+    Credential, CredentialShape, ProveError, Prover, ProverConfig, Request, UpstreamReply,
 };
-use earnest_llm::Api;
+use earnest_llm::{Api, Call};
 
-use crate::{error::StartError, runner::Runner, secrets::Secrets};
+use crate::{
+    error::StartError,
+    runner::{Runner, prover_config},
+    secrets::Secrets,
+};
 
 /// What an upstream made of the seller's key, where nothing is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,19 +54,8 @@ pub fn empty_request(
     api: Api,
     credential: Option<CredentialShape>,
 ) -> Request {
-    let call = api.call("{}");
-    let fixed = [("content-type", "application/json"), ("user-agent", "earnest")];
-    let fixed = fixed.map(|(name, value)| (name.to_owned(), value.to_owned()));
-    Request {
-        method: axum::http::Method::POST,
-        host: url.host.clone(),
-        port: url.port,
-        path: format!("{}{path}", url.prefix),
-        headers: fixed.into_iter().chain(call.headers).collect(),
-        body: call.body,
-        credential,
-        binding: "probe".into(),
-    }
+    let call = Call { path: path.into(), ..api.call("{}") };
+    leg_request(url, credential, &call, "probe".into())
 }
 
 impl Secrets {
@@ -77,11 +69,9 @@ impl Secrets {
 
     /// Sends the upstream `name` an empty request on each of its LLM APIs' routes, with its key.
     pub async fn try_key(&self, manifest: &Manifest, name: &str) -> Result<KeyStanding, Unusable> {
-        let (notary, upstream) = (&manifest.document().notaries[0], &manifest.upstreams()[name]);
-        let token = self.notary_token.clone();
-        let link = NotaryLink { address: notary.address.clone(), key: notary.seal_key, token };
+        let upstream = &manifest.upstreams()[name];
         let config =
-            ProverConfig { max_warm: 0, ..ProverConfig::new(link, manifest.roots().into()) };
+            ProverConfig { max_warm: 0, ..prover_config(manifest, self.notary_token.clone()) };
         let key = self.upstream_keys.get(name).cloned().map(Credential::new).transpose();
         let key = key.map_err(ProveError::from)?;
         let trial = Trial { prover: Prover::new(config)?, key };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::ensure;
 use earnest_harness::manifest::{Origin, read_roots, write_roots};
+use earnest_llm::without_version;
 
 use crate::{
     files::read_text,
@@ -46,8 +47,7 @@ impl Upstream {
         };
         // Written anew, so that a private key in the same file never reaches the manifest.
         let roots = write_roots(&roots);
-        // An SDK's base URL often ends in `/v1`, which every route has already.
-        let prefix = origin.prefix.trim_end_matches("/v1").into();
+        let prefix = without_version(&origin.prefix).into();
         Ok(Self { origin: Origin { prefix, ..origin.clone() }, roots, key })
     }
 }

@@ -7,11 +7,11 @@ mod wanted;
 pub(crate) use self::{
     client::{ProxyClient, Undelivered},
     record::Record,
-    wanted::Wanted,
+    wanted::WantedFeatures,
 };
 
 pub(crate) struct Counterparty {
     pub(crate) client: ProxyClient,
     pub(crate) record: Record,
-    pub(crate) wanted: Wanted,
+    pub(crate) wanted: WantedFeatures,
 }

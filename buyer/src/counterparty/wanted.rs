@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 const MAX_NAMES: usize = 256;
 
 #[derive(Default)]
-pub(crate) struct Wanted(Mutex<HashSet<String>>);
+pub(crate) struct WantedFeatures(Mutex<HashSet<String>>);
 
-impl Wanted {
+impl WantedFeatures {
     /// Those of `names` that are news, which they are only once.
     pub(crate) fn news(&self, names: &[String]) -> Vec<String> {
         let mut told = self.0.lock();

@@ -17,7 +17,7 @@ pub use self::once::Question;
 use crate::{
     books::StoredDeal,
     context::Context,
-    counterparty::{Counterparty, ProxyClient, Record, Wanted},
+    counterparty::{Counterparty, ProxyClient, Record, WantedFeatures},
     deal::Deal,
     error::Error,
     life::Stage,
@@ -38,7 +38,7 @@ impl Seller {
         let party = Counterparty {
             client: ProxyClient::new(&context.config.proxy, account, context.inputs.trust.clone())?,
             record: Record::new(account, context.books.stop(account).await?),
-            wanted: Wanted::default(),
+            wanted: WantedFeatures::default(),
         };
         let (lanes, deals) = (Lanes::new(context.tasks.clone()), Mutex::default());
         Ok(Arc::new(Self { account, context, party: party.into(), lanes, deals }))

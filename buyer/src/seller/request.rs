@@ -21,13 +21,13 @@ const DEALS_PER_REQUEST: usize = 3;
 
 impl Seller {
     /// Prices a call under the latest manifest that is known.
-    pub(crate) async fn price(&self, call: Call) -> Result<Priced, Error> {
+    pub(crate) async fn price(&self, call: &Call) -> Result<Priced, Error> {
         let mut priced = self.price_under(&self.manifest().await?, call.clone());
         // The seller may have added what is missing, perhaps because it was wanted.
         if let Err(Error::Unserved(Unserved::Model(..) | Unserved::NoPrice(_))) = priced
             && let Some(manifest) = self.party.client.fresh_manifest().await
         {
-            priced = self.price_under(&manifest, call);
+            priced = self.price_under(&manifest, call.clone());
         }
         if let Err(Error::Unserved(unserved)) = &priced {
             self.report_wanted(unserved.features());
@@ -49,7 +49,7 @@ impl Seller {
 
     /// Starts on a deal for requests like `sample`, unless there is one.
     pub(crate) async fn prepare(self: &Arc<Self>, sample: Call) -> Result<(), Error> {
-        self.seek_deal(&self.price(sample).await?).await.map(drop)
+        self.seek_deal(&self.price(&sample).await?).await.map(drop)
     }
 
     /// Buys `call`, which `request` has [priced](Self::price), on the first deal that takes it.
@@ -86,7 +86,7 @@ impl Seller {
                 }
                 result => return result,
             }
-            request = self.price(call.clone()).await?;
+            request = self.price(&call).await?;
         }
         Err(Error::DealOver)
     }

@@ -9,12 +9,15 @@ mod run;
 pub(crate) mod source;
 mod walk;
 
-use earnest_leg::Request;
+use earnest_leg::{CredentialShape, Request};
 use earnest_llm::Call;
 use earnest_signed::B256;
 
 pub use self::{outline::Outlined, plan::Graph, run::Run};
-use crate::{expression::Meter, manifest::Upstream};
+use crate::{
+    expression::Meter,
+    manifest::{Origin, Upstream},
+};
 
 /// The id of the one node of a route that forwards its call.
 pub const FORWARD_NODE: &str = "call";
@@ -91,19 +94,30 @@ impl Task {
         (name, upstream): (&str, &Upstream),
         call: &Call,
     ) -> Self {
-        let fixed = [("content-type", "application/json"), ("user-agent", "earnest")];
-        let fixed = fixed.map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let request = Request {
-            method: if call.method == "GET" { http::Method::GET } else { http::Method::POST },
-            host: upstream.url.host.clone(),
-            port: upstream.url.port,
-            path: format!("{}{}", upstream.url.prefix, call.path),
-            headers: fixed.into_iter().chain(call.headers.clone()).collect(),
-            body: call.body.clone(),
-            credential: upstream.credential.clone(),
-            binding: binding(order, node),
-        };
+        let request =
+            leg_request(&upstream.url, upstream.credential.clone(), call, binding(order, node));
         Self { node: node.into(), upstream: name.into(), request }
+    }
+}
+
+/// What is sent to the server at `url` to make `call`.
+pub fn leg_request(
+    url: &Origin,
+    credential: Option<CredentialShape>,
+    call: &Call,
+    binding: String,
+) -> Request {
+    let fixed = [("content-type", "application/json"), ("user-agent", "earnest")];
+    let fixed = fixed.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    Request {
+        method: if call.method == "GET" { http::Method::GET } else { http::Method::POST },
+        host: url.host.clone(),
+        port: url.port,
+        path: format!("{}{}", url.prefix, call.path),
+        headers: fixed.into_iter().chain(call.headers.clone()).collect(),
+        body: call.body.clone(),
+        credential,
+        binding,
     }
 }
 

@@ -1,8 +1,8 @@
 //! Exact arithmetic on a price file's numbers. Whatever rounds, rounds up.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
-use crate::{Usd, millionths};
+use crate::{Multiplier, Usd, millionths};
 
 const MILLION: u128 = 1_000_000;
 const PLACES: u32 = 24;
@@ -23,10 +23,6 @@ pub struct Margin {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected a percentage with its sign, such as 10% or 2.5%")]
 pub struct InvalidMargin;
-
-/// A multiplier, in millionths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Factor(pub u64);
 
 impl Cost {
     pub const ONE: Self = Self(10u128.pow(PLACES));
@@ -68,9 +64,9 @@ impl Cost {
     }
 
     /// How many times `base` this is. `None` if `base` is zero or the factor too large.
-    pub fn over_rounded_up(self, base: Self) -> Option<Factor> {
+    pub fn over_rounded_up(self, base: Self) -> Option<Multiplier> {
         let scaled = self.0.checked_mul(MILLION).filter(|_| !base.is_zero())?;
-        scaled.div_ceil(base.0).try_into().ok().map(Factor)
+        scaled.div_ceil(base.0).try_into().ok().map(Multiplier)
     }
 }
 
@@ -81,13 +77,6 @@ impl FromStr for Margin {
     fn from_str(text: &str) -> Result<Self, InvalidMargin> {
         let percent = text.strip_suffix('%').and_then(|number| millionths(number.trim()).ok());
         percent.map(|percent| Self { millionths: percent.div_ceil(100) }).ok_or(InvalidMargin)
-    }
-}
-
-impl fmt::Display for Factor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let decimal = format!("{}.{:06}", self.0 / MILLION as u64, self.0 % MILLION as u64);
-        f.write_str(decimal.trim_end_matches('0').trim_end_matches('.'))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Factor, NotImported, PriceTable, Tokens, Wanted, cost::Cost, fields::Fields};
+use super::{NotImported, PriceTable, Tokens, Wanted, cost::Cost, fields::Fields};
+use crate::Multiplier;
 
 const RATE_TOKENS: u128 = 1_000_000;
 
@@ -26,7 +27,7 @@ pub(super) struct Listing {
     pub tiers: Tiers,
     /// Service tiers that the file prices rate by rate.
     pub services: BTreeMap<String, Tiers>,
-    pub multipliers: BTreeMap<String, Factor>,
+    pub multipliers: BTreeMap<String, Multiplier>,
     pub web_search: Option<Cost>,
     pub notes: Vec<String>,
 }

@@ -12,9 +12,9 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-pub use self::cost::{Factor, InvalidMargin, Margin};
+pub use self::cost::{InvalidMargin, Margin};
 use self::fields::Fields;
-use crate::Usd;
+use crate::{Multiplier, Usd};
 
 /// A price file, with each model's entry still unread.
 pub struct PriceFile<'a> {
@@ -62,7 +62,7 @@ pub struct PriceTable {
     /// The same kinds of rate, for a request with more than so many input tokens.
     pub tiers: BTreeMap<u64, BTreeMap<Tokens, Usd>>,
     /// By service tier, speed or region.
-    pub multipliers: BTreeMap<String, Factor>,
+    pub multipliers: BTreeMap<String, Multiplier>,
     /// For each use of a hosted tool.
     pub uses: BTreeMap<String, Usd>,
     /// What was left out, and what follows from that.

@@ -39,9 +39,7 @@ impl Runner {
         token: String,
         mut keys: BTreeMap<String, String>,
     ) -> Result<Self, StartError> {
-        let notary = &manifest.document().notaries[0];
-        let link = NotaryLink { address: notary.address.clone(), key: notary.seal_key, token };
-        let prover = Prover::new(ProverConfig::new(link, manifest.roots().to_vec()))
+        let prover = Prover::new(prover_config(manifest, token))
             .map_err(|error| StartError::Notary(error.to_string()))?;
 
         let mut credentials = BTreeMap::new();
@@ -140,6 +138,13 @@ impl Runner {
         };
         started.try_flatten_stream()
     }
+}
+
+/// For proving calls through the manifest's first notary.
+pub(crate) fn prover_config(manifest: &Manifest, token: String) -> ProverConfig {
+    let notary = &manifest.document().notaries[0];
+    let link = NotaryLink { address: notary.address.clone(), key: notary.seal_key, token };
+    ProverConfig::new(link, manifest.roots().to_vec())
 }
 
 impl Fulfil for Runner {
